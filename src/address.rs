@@ -68,6 +68,12 @@ impl Address {
 
     /// A new listener: blocking, close-on-exec, with the longest backlog the kernel allows.
     pub fn bind(&self) -> io::Result<Socket> {
+        self.bind_or_cause().map_err(|cause| {
+            io::Error::new(cause.kind(), format!("cannot listen on {:?}: {cause}", self.text))
+        })
+    }
+
+    pub(crate) fn bind_or_cause(&self) -> io::Result<Socket> {
         let mut failure = io::Error::from(ErrorKind::AddrNotAvailable);
         for candidate in &self.candidates {
             match bind(candidate) {
@@ -78,7 +84,7 @@ impl Address {
                 break;
             }
         }
-        Err(io::Error::new(failure.kind(), format!("cannot listen on {:?}: {failure}", self.text)))
+        Err(failure)
     }
 }
 

@@ -16,6 +16,14 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .map_err(|_| format!("{text:?} is not a duration such as 30, 1.5s, 500ms or 1m30s"))
 }
 
+/// `9s`, `1.25s` or `40ms`.
+pub fn seconds(nanos: u64) -> String {
+    match nanos / 1_000_000 {
+        ms @ 0..1000 => format!("{ms}ms"),
+        ms => format!("{}s", (ms / 10) as f64 / 100.0),
+    }
+}
+
 /// Escapes whatever could end a line, or steer a terminal, in somebody else's text.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers =

@@ -1,0 +1,70 @@
+//! A forked child gets its earlier signal handling back, and none of the parent's hooks or work.
+
+use super::local::{self, LOCAL};
+use super::{Locked, Runtime, inbox, lock, workers};
+use crate::abi::state;
+use crate::hooks::Hooks;
+use crate::sequence::Sequence;
+use crate::sys;
+use crate::work::GATE;
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+thread_local! {
+    /// Held across the fork, so that the child gets a whole runtime and a free lock.
+    static HELD: Cell<Option<ManuallyDrop<Locked>>> = const { Cell::new(None) };
+}
+
+#[inline]
+pub fn prepare_once() {
+    static PREPARED: AtomicBool = AtomicBool::new(false);
+    if !PREPARED.load(Relaxed) && !PREPARED.swap(true, Relaxed) {
+        sys::exit::around_fork(before, in_parent, in_child);
+    }
+}
+
+extern "C" fn before() {
+    let mut runtime = lock();
+    runtime.facts.listeners.note_fork();
+    HELD.set(Some(ManuallyDrop::new(runtime)));
+}
+
+extern "C" fn in_parent() {
+    drop(HELD.take().map(ManuallyDrop::into_inner));
+}
+
+extern "C" fn in_child() {
+    if let Some(mut runtime) = HELD.take().map(ManuallyDrop::into_inner) {
+        runtime.start_afresh();
+    }
+}
+
+impl Runtime {
+    fn start_afresh(&mut self) {
+        self.claims.release_all();
+        inbox::forget_parent();
+        sys::watchdog::forget();
+        sys::exit::amend(None);
+        self.registry.parent_watched |= self.sequence.main.watches && local::is_main();
+        self.registry.unregistering = 0;
+        self.facts.bindings.forget_jvm();
+        let unwinder = self.real_sequence().main.unwinder;
+        self.forget_scope();
+        self.sequence.hooks.shelve();
+        self.replace_sequence(Sequence::new(Hooks::default()));
+        self.sequence.main.unwinder = unwinder;
+        GATE.set(state::DORMANT);
+        self.crew = workers::Crew::new(self.crew.mask);
+        self.keeper = Default::default();
+        self.narrator.is_the_service = false;
+        self.stop_fd.take_if(|fd| !sys::fd::renew_event(*fd));
+        local::introduce();
+        let own_slot = LOCAL.with(|local| {
+            local.is_worker.set(false);
+            local.exited_with.set(None);
+            local.slot.get()
+        });
+        own_slot.inspect(|slot| slot.tid.store(sys::pid(), Relaxed));
+    }
+}

@@ -1,0 +1,121 @@
+//! What grace knows about the calling thread.
+//!
+//! None of it has a destructor, so it is still there during `exit`.
+
+use super::{Runtime, lock};
+use crate::hooks::HookId;
+use crate::sys::{self, thread::Farewell};
+use crate::work::{GATE, Slot};
+use once_cell::race::OnceBox;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The step that a thread is running, or describing.
+#[derive(Clone, Copy)]
+pub struct Assignment {
+    pub epoch: u64,
+    pub step: HookId,
+    pub describes: bool,
+}
+
+pub struct Local {
+    pub slot: Cell<Option<&'static Slot>>,
+    id: Cell<u64>,
+    pub tid: Cell<i32>,
+    pub is_main: Cell<bool>,
+    pub is_worker: Cell<bool>,
+    pub assignment: Cell<Option<Assignment>>,
+    /// The status with which this thread's `exit` has been through the sequence.
+    pub exited_with: Cell<Option<i32>>,
+}
+
+thread_local! {
+    pub static LOCAL: Local = const {
+        Local {
+            slot: Cell::new(None),
+            id: Cell::new(0),
+            tid: Cell::new(0),
+            is_main: Cell::new(false),
+            is_worker: Cell::new(false),
+            assignment: Cell::new(None),
+            exited_with: Cell::new(None),
+        }
+    };
+}
+
+/// A number that no other thread, future or consumer ever has.
+pub fn unique_id() -> u64 {
+    static LATEST: AtomicU64 = AtomicU64::new(0);
+    LATEST.fetch_add(1, Relaxed) + 1
+}
+
+#[inline]
+pub fn identify() {
+    if LOCAL.with(|local| local.id.get()) == 0 {
+        introduce();
+    }
+}
+
+#[cold]
+pub fn introduce() {
+    LOCAL.with(|local| {
+        if local.id.get() == 0 {
+            local.id.set(unique_id());
+        }
+        local.tid.set(sys::thread::tid());
+        local.is_main.set(local.tid.get() == sys::pid());
+        if local.is_main.get() {
+            expect_farewell();
+        }
+    });
+}
+
+pub fn id() -> u64 {
+    identify();
+    LOCAL.with(|local| local.id.get())
+}
+
+#[inline]
+pub fn is_main() -> bool {
+    identify();
+    LOCAL.with(|local| local.is_main.get())
+}
+
+pub fn expect_farewell() {
+    static FAREWELL: OnceBox<Option<Farewell>> = OnceBox::new();
+    if let Some(key) = FAREWELL.get_or_init(|| Box::new(Farewell::new(thread_ended))) {
+        key.expect_from_this_thread();
+    }
+}
+
+extern "C" fn thread_ended(_: *mut libc::c_void) {
+    let mut runtime = lock();
+    runtime.vacant_slots.extend(LOCAL.with(|local| local.slot.take()));
+    if is_main() {
+        runtime.sequence.main.gone = true;
+        if sys::thread::tid() == sys::pid() {
+            runtime.keeper.orphan();
+        }
+        runtime.drive();
+    }
+}
+
+impl Runtime {
+    pub(super) fn give_slot(&mut self) -> &'static Slot {
+        let slot = self.vacant_slots.pop().unwrap_or_else(|| GATE.add_slot());
+        slot.tid.store(sys::thread::tid(), Relaxed);
+        slot.hands_work_on.store(false, Relaxed);
+        LOCAL.with(|local| local.slot.set(Some(slot)));
+        expect_farewell();
+        slot
+    }
+
+    /// The step that the calling thread runs, unless a fork or a scope has made it history.
+    pub(super) fn own_step(&self) -> Option<HookId> {
+        self.assignment().filter(|assignment| !assignment.describes).map(|a| a.step)
+    }
+
+    pub(super) fn assignment(&self) -> Option<Assignment> {
+        LOCAL.with(|local| local.assignment.get()).filter(|a| a.epoch == self.epoch)
+    }
+}
