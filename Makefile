@@ -10,7 +10,7 @@ CARGO_BUILD := $(CARGO) build --locked --target-dir $(CARGO_TARGET_DIR) --profil
 CARGO_OUT := $(CARGO_TARGET_DIR)/$(PROFILE:dev=debug)
 STRICT := -Wall -Wextra -Wpedantic -Werror
 
-.PHONY: all c command header clean FORCE
+.PHONY: all c command rust-examples header clean FORCE
 .DEFAULT_GOAL := all
 all: c command java python
 
@@ -26,6 +26,11 @@ command: build/bin/grace
 build/bin/grace: FORCE
 	$(CARGO_BUILD) --features cli --bin grace
 	@install -CD -m 755 $(CARGO_OUT)/grace $@
+
+rust-examples:
+	$(CARGO_BUILD) --examples
+	@find $(CARGO_OUT)/examples -maxdepth 1 -type f -executable ! -name '*-*' \
+		-exec install -CD -t build/examples {} +
 
 header:
 	REWRITE_HEADER=1 $(CARGO) test --package grace-c --test header

@@ -1,5 +1,6 @@
 import pytest
 from harness import Process
+from languages import PYTHON_PATH, actor_command
 
 
 @pytest.fixture
@@ -14,3 +15,14 @@ def spawn(tmp_path):
     yield start
     for process in started:
         process.close()
+
+
+@pytest.fixture
+def actor(spawn):
+    """Starts a language's actor with these scripts."""
+
+    def start(language, *scripts, env=None, **options):
+        env = {**PYTHON_PATH, **(env or {})}
+        return spawn(*actor_command(language), *scripts, env=env, **options)
+
+    return start

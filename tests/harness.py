@@ -4,12 +4,12 @@ import contextlib
 import os
 import queue
 import shutil
-import signal
 import socket
 import subprocess
 import threading
 import time
 from pathlib import Path
+from signal import SIGKILL, SIGTERM
 
 import pytest
 
@@ -95,7 +95,7 @@ class Process:
         self.popen.stdin.write(f"{line}\n".encode())
         self.popen.stdin.flush()
 
-    def signal(self, number=signal.SIGTERM):
+    def signal(self, number=SIGTERM):
         self.popen.send_signal(number)
 
     def wait(self, timeout=PATIENCE):
@@ -110,14 +110,14 @@ class Process:
             reader.join(2)
         return status
 
-    def stop(self, number=signal.SIGTERM):
+    def stop(self, number=SIGTERM):
         self.signal(number)
         return self.wait()
 
     def close(self):
         """Kills whatever is left of the process group that this child was given."""
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
+            os.killpg(self.pid, SIGKILL)
         self.popen.wait()
         if self.popen.stdin:
             with contextlib.suppress(BrokenPipeError):
