@@ -1,0 +1,138 @@
+//! `grace restart`.
+
+use super::{start::start, stop};
+use crate::args::{Program, Restart, RunOptions, Start, Target};
+use crate::attempt::{Attempt, Step};
+use crate::control::{self, Client, Request, State};
+use crate::failure::{Failure, Result};
+use crate::pidfile;
+use crate::progress::Progress;
+use crate::ready::Check;
+use crate::supervise::launch::Launch;
+use crate::sys::{own_uid, process::Process};
+use crate::target::Found;
+use crate::words::{say, shown, some_of, span, warn};
+use grace::internal::Address;
+
+pub fn restart(args: Restart) -> Result {
+    let found = pidfile::look(&args.pidfile)?;
+    if let Found::Running(process) = found {
+        stop::check_permission(process)?;
+        if let Some(client) = Client::connect(process) {
+            return replace(&args, process, client);
+        }
+    }
+    let name = shown(&args.pidfile);
+    if args.command.is_empty() {
+        let state = if found.is_running() { "has no supervisor" } else { "is not running" };
+        let message =
+            format!("the program of {name} {state}, so its command is unknown; add -- COMMAND");
+        return Err(Failure::failed(message));
+    }
+    if found.is_running() {
+        if args.overlap {
+            let message = format!(
+                "the program of {name} has no supervisor; restart it once without --overlap"
+            );
+            return Err(Failure::failed(message));
+        }
+        Launch::here(args.command.clone()).executable()?;
+        let target = Target { pidfile: Some(args.pidfile.clone()), pid: None };
+        if let Some(ending) = stop::terminate(&target, args.timeout)?.filter(|e| !e.is_clean()) {
+            warn(format_args!("the old program {ending}"));
+        }
+    }
+    let Restart { pidfile, log, sockets, ready, command, .. } = args;
+    let options = RunOptions { sockets, timeout: None };
+    start(Start { pidfile, log, options, ready, program: Program { command } }).map_err(|failure| {
+        let consequence =
+            if found.is_running() { format!("\ngrace: {NOTHING_RUNS}") } else { String::new() };
+        Failure::new(failure.code, failure.message + &consequence)
+    })
+}
+
+const NOTHING_RUNS: &str = "THE RESTART FAILED: the old program has ended, and nothing is serving";
+const OLD_ONE_RUNS: &str = "the restart failed; the old program is still running";
+
+fn replace(args: &Restart, supervisor: Process, client: Client) -> Result {
+    check_sockets(&args.sockets.listen, &client.state)?;
+    let check = choose_check(args, &client.state)?;
+    let launch = (!args.command.is_empty()).then(|| Launch {
+        // Root's environment is not for another user's program to see.
+        environment: (supervisor.owner() == Some(own_uid())).then(|| std::env::vars_os().collect()),
+        ..Launch::here(args.command.clone())
+    });
+    let environment = match launch.as_ref().is_some_and(|launch| launch.environment.is_some()) {
+        true => "this command's environment",
+        false => "the environment it had",
+    };
+    let (overlap, timeout) = (args.overlap, args.timeout);
+    client.send(&Request::Restart(control::Restart { launch, overlap, timeout }));
+
+    let mut attempt = Attempt::new(client, Progress::new());
+    let outcome = follow(&mut attempt, args, check.as_ref());
+    attempt.progress.clear();
+    if let Some(ending) = attempt.old_ending.filter(|ending| !ending.is_clean()) {
+        warn(format_args!("the old program {ending}"));
+    }
+    let consequence = if attempt.old_ending.is_some() { NOTHING_RUNS } else { OLD_ONE_RUNS };
+    let State { programs, folder, .. } =
+        outcome.map_err(|setback| attempt.give_up(setback, consequence))?;
+    say(format_args!(
+        "restarted as {} in {}",
+        some_of(programs.iter()),
+        span(attempt.progress.elapsed())
+    ));
+    say(format_args!(
+        "it runs in {}, with {environment}",
+        folder.as_deref().unwrap_or("the same folder")
+    ));
+    Ok(())
+}
+
+/// Returns the new program's state.
+fn follow(attempt: &mut Attempt, args: &Restart, check: Option<&Check>) -> Step<State> {
+    attempt.await_launch()?;
+    attempt.await_ready(check, args.ready.ready_timeout)?;
+    if args.overlap {
+        attempt.await_staying_up(args.settle)?;
+    }
+    let state = attempt.client.state.clone();
+    attempt.client.send(&Request::Accept);
+    attempt.await_old_ending()?;
+    Ok(state)
+}
+
+fn check_sockets(wanted: &[Address], state: &State) -> Result {
+    let held: Vec<Address> = state.listen.iter().filter_map(|text| text.parse().ok()).collect();
+    let is_held =
+        |address: &&Address| held.iter().flat_map(Address::candidates).any(|c| address.matches(c));
+    match wanted.iter().find(|address| !is_held(address)) {
+        Some(new) if !state.listen.is_empty() || state.phase != control::Phase::Stopping => {
+            let message = format!(
+                "a restart cannot add --listen {}; use grace stop, then grace start",
+                shown(new.to_string())
+            );
+            Err(Failure::failed(message))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The check given, or else the one that the program was started with.
+fn choose_check(args: &Restart, state: &State) -> Result<Option<Check>> {
+    let remembered = || state.ready_check.as_ref()?.parse().ok();
+    let check = args.ready.ready.clone().or_else(remembered);
+    let why = match &check {
+        _ if !args.overlap => return Ok(check),
+        None if state.said_ready => return Ok(Some(Check::Notify)),
+        None => "the program does not send READY=1",
+        Some(check) if check.is_answered_by_grace(&state.listen) => {
+            "a --listen address accepts connections whatever the new program does"
+        }
+        Some(_) => return Ok(check),
+    };
+    Err(Failure::bad_input(format_args!(
+        "--overlap needs a real readiness check, and {why}; use --ready notify, exec:COMMAND or a time"
+    )))
+}

@@ -1,0 +1,67 @@
+"""`grace drill`."""
+
+import json
+import shlex
+
+import pytest
+from command.reports import report_with, step
+from command.support import GRACE, PROGRAM, PROGRAM_SH, is_alive, started
+from harness import eventually
+
+DRILL = ["drill", "--ready", "notify"]
+NOTIFYING = [*PROGRAM, "--notify"]
+
+
+def test_a_clean_stop_passes(grace):
+    drill = grace(*DRILL, "sh", "-c", f"{PROGRAM_SH} --notify | cat")
+    assert "program done" in drill.out and "Status 0: clean" in drill.out
+    assert drill.out[-1].startswith("drill passed")
+
+
+def test_death_by_the_signal_is_a_clean_stop(grace):
+    assert "Status 143 (SIGTERM): clean" in grace("drill", "--ready", "0.1", "sleep", 600).out
+
+
+@pytest.mark.parametrize("name", ["INT", " sigint ", "2"])
+def test_the_signal_can_be_chosen(grace, name):
+    assert "program stopping on SIGINT" in grace(*DRILL, "--signal", name, *NOTIFYING).out
+
+
+def test_a_bad_status_fails(grace):
+    assert "exited with status 7" in grace(*DRILL, *NOTIFYING, "--status", 7, status=1).stderr
+
+
+def test_a_missed_deadline_fails_and_leaves_nothing(grace, tmp_path):
+    drill = grace(*DRILL, "--timeout", "0.3", *NOTIFYING, "--gate", "never", status=124)
+    assert "not over after 300 ms" in drill.stderr
+    assert not is_alive(started(tmp_path)[0])
+
+
+def test_a_process_left_behind_fails_and_is_stopped(grace, tmp_path):
+    helper = ["--child", f"{PROGRAM_SH} --name helper", "--start-gate", "helper.started"]
+    drill = grace(*DRILL, *NOTIFYING, *helper, status=1, stdin=None)
+    [pid] = started(tmp_path, "helper")
+    assert f"(pid {pid}) behind" in drill.stderr
+    assert not is_alive(pid)
+
+
+def test_a_program_that_ends_by_itself_fails(grace):
+    assert "before it was ready" in grace(*DRILL, "true", status=1).stderr
+    early = grace("drill", "--ready", "0", "--after", "600", "sleep", "0.5", status=1)
+    assert "exited with status 0 before it was" in early.stderr
+
+
+def test_a_failed_hook_fails_even_if_the_status_hides_it(grace):
+    report = shlex.quote(json.dumps(report_with([step("cache", outcome="failed")])))
+    write = f'printf %s {report} >"${{GRACE_REPORT/\\%p/$$}}"; exit'
+    script = f"trap {shlex.quote(write)} TERM; touch up; while :; do sleep 0.05; done"
+    drill = grace("drill", "--ready", "exec:test -e up", "bash", "-c", script, status=1)
+    assert "1 step failed" in drill.stderr
+    assert any("cache" in line and "failed" in line for line in drill.out)
+
+
+def test_a_cancelled_drill_stops_its_program(spawn, tmp_path):
+    drill = spawn(GRACE, *DRILL, "--after", "600", *NOTIFYING)
+    drill.expect("ready")
+    drill.stop()
+    eventually(lambda: not is_alive(started(tmp_path)[0]))
