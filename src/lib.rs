@@ -29,11 +29,11 @@
 //! ```
 
 #![warn(missing_docs)]
-#![cfg_attr(loom, allow(unused))]
+#![cfg_attr(grace_loom, allow(unused))]
 
 mod abi;
 mod address;
-#[cfg(not(loom))]
+#[cfg(not(grace_loom))]
 mod api;
 mod config;
 mod error;
@@ -43,22 +43,22 @@ pub mod phase;
 pub mod report;
 mod report_file;
 mod rows;
-#[cfg(not(loom))]
+#[cfg(not(grace_loom))]
 mod runtime;
 mod sequence;
 mod sys;
-#[cfg(not(loom))]
+#[cfg(not(grace_loom))]
 mod table;
 mod text;
 mod work;
 
-#[cfg(not(loom))]
+#[cfg(not(grace_loom))]
 pub use api::*;
 pub use error::{Error, ErrorKind, Result};
 
 /// What the language bindings and the `grace` command are built on. Not for users.
 #[doc(hidden)]
-#[cfg(not(loom))]
+#[cfg(not(grace_loom))]
 pub mod internal {
     pub use crate::abi::*;
     pub use crate::address::Address;

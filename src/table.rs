@@ -35,8 +35,8 @@ fn remember(error: Error) -> i32 {
 /// The message for a code: the full one if it is that of the thread's latest error.
 fn strerror(code: i32) -> *const c_char {
     match ErrorKind::from_code(code.into()) {
-        // SAFETY: the cell is this thread's, and lives as long as the thread does.
         Some(_) if FAILURE.get().0 == code => {
+            // SAFETY: the cell is this thread's, and lives as long as the thread does.
             FAILURE.with(|cell| unsafe { (*cell.as_ptr()).1.as_ptr().cast() })
         }
         Some(kind) => kind.message().as_ptr(),

@@ -16,13 +16,13 @@ use std::ptr;
 use sync::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use sync::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, fence};
 
-#[cfg(not(loom))]
+#[cfg(not(grace_loom))]
 mod sync {
     pub use crate::sys::thread::fence_every_thread as heavy_fence;
     pub use std::sync::atomic::{compiler_fence as light_fence, *};
 }
 
-#[cfg(loom)]
+#[cfg(grace_loom)]
 mod sync {
     pub use loom::sync::atomic::{fence as light_fence, *};
 
@@ -91,9 +91,9 @@ macro_rules! new_gate {
     };
 }
 
-#[cfg(not(loom))]
+#[cfg(not(grace_loom))]
 pub static GATE: Gate = new_gate!();
-#[cfg(loom)]
+#[cfg(grace_loom)]
 loom::lazy_static! { pub static ref GATE: Gate = new_gate!(); }
 
 fn follow(link: &AtomicPtr<Slot>) -> Option<&'static Slot> {
@@ -211,7 +211,7 @@ impl Gate {
 }
 
 /// One race each. A model cannot run `membarrier`, so both sides have real fences here.
-#[cfg(all(test, loom))]
+#[cfg(all(test, grace_loom))]
 mod models {
     use super::*;
     use loom::thread::spawn;

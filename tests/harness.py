@@ -30,6 +30,13 @@ def require_program(name):
     return require(shutil.which(name), name)
 
 
+def pid_namespace():
+    """The prefix that runs a command as PID 1, with mounts of its own."""
+    prefix = ["unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"]
+    require(subprocess.run([*prefix, "true"]).returncode == 0, "a usable unshare")
+    return prefix
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

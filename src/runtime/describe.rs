@@ -128,7 +128,10 @@ fn symbol_at(path: &std::path::Path, offset: u64) -> Option<String> {
             symbol.st_symtype() == elf::abi::STT_FUNC
                 && offset.wrapping_sub(symbol.st_value) < symbol.st_size
         })?;
-        names.get(symbol.st_name as usize).ok().map(str::to_owned)
+        names
+            .get(symbol.st_name as usize)
+            .ok()
+            .map(|name| format!("{:#}", rustc_demangle::demangle(name)))
     };
     let in_full_table = elf.symbol_table().ok()?.and_then(find);
     in_full_table.or_else(|| elf.dynamic_symbol_table().ok()?.and_then(find))

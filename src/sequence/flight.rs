@@ -38,7 +38,7 @@ pub(super) struct Flight {
     main_step: Option<HookId>,
     /// Open work that has run out of time already. DRAIN does not wait for it again.
     pub written_off: u64,
-    /// How much work had been begun when a backlog was noticed, and when that was.
+    /// How much work had been begun when a backlog was seen with no work open, and when that was.
     backlog: Option<(u64, Nanos)>,
     backlog_holds: bool,
     handler_is_settled: bool,
@@ -143,8 +143,8 @@ impl Sequence {
         }
         let begun = world.work_begun();
         let unchanged = self.flight.backlog.filter(|(before, _)| *before == begun);
-        let idle = unchanged.filter(|_| world.open_work() == 0).unwrap_or((begun, now));
-        self.flight.backlog = Some(idle);
+        let idle = unchanged.unwrap_or((begun, now));
+        self.flight.backlog = (world.open_work() == 0).then_some(idle);
         self.hold_until(idle.1 + BACKLOG_PATIENCE, now)
     }
 
