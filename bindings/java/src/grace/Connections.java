@@ -1,0 +1,5 @@
+package grace;
+
+final class Connections {
+    static void writeOff(Object o) {}
+}

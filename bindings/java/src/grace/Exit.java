@@ -1,0 +1,117 @@
+package grace;
+
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+
+/**
+ * Java's ways out. Java cannot be called from C's {@code exit}, so the sequence has to run earlier.
+ *
+ * <p>This takes the slot from which the JVM starts its application hooks. grace's hooks then run on
+ * the exiting thread, and before those, which close the logs.
+ */
+final class Exit implements Runnable {
+    private static final int APPLICATION_SLOT = 1;
+    private static final Set<Thread> EXITING = ConcurrentHashMap.newKeySet();
+    /** The sequence is over, so the exit's details can change nothing. */
+    private static volatile boolean isDecided;
+
+    private final Class<?> lock;
+    private final Runnable jvmHooks;
+
+    private Exit(Class<?> lock, Runnable jvmHooks) {
+        this.lock = lock;
+        this.jvmHooks = jvmHooks;
+    }
+
+    static void intercept() {
+        try {
+            Class.forName("java.lang.ApplicationShutdownHooks");
+            Class<?> lock = Class.forName("java.lang.Shutdown");
+            Runnable[] slots = Internals.shutdownSlots();
+            // A copy of grace in another class loader may be doing the same.
+            synchronized (slots) {
+                slots[APPLICATION_SLOT] = new Exit(lock, slots[APPLICATION_SLOT]);
+            }
+        } catch (ClassNotFoundException | LinkageError otherJvm) {
+            Runtime.getRuntime().addShutdownHook(new Thread(new Exit(null, null), "grace-exit"));
+        }
+    }
+
+    /** Whether the thread is ending the program, and so will never finish what it was doing. */
+    static boolean isExiting(Thread thread) {
+        return EXITING.contains(thread);
+    }
+
+    static void noteDecided() {
+        isDecided |= !TestScope.isOpen && !Step.isRunningHere();
+    }
+
+    @Override
+    public void run() {
+        try {
+            Reserve.release();
+            if (isDecided) {
+                Native.retire(Binding.ID, false);
+            } else {
+                leave();
+            }
+        } finally {
+            Reserve.dismiss();
+            if (jvmHooks != null) {
+                jvmHooks.run();
+            }
+        }
+    }
+
+    private void leave() {
+        boolean isLastThread = Thread.currentThread().getName().equals("DestroyJavaVM");
+        int status = isLastThread && MainThread.IS_LAUNCHED ? Internals.NO_EXIT : Internals.exitStatus();
+        if (status == Internals.NO_EXIT && !MainThread.IS_LAUNCHED && Native.phase() == 0) {
+            // The host destroys its JVM, and lives on.
+            Native.retire(Binding.ID, true);
+            return;
+        }
+        int flags = Native.EXITING | (status >= 0 ? Native.EXACT : 0);
+        if (status == Internals.NO_EXIT || MainThread.isCurrent()) {
+            flags |= Native.NORMAL_END;
+        }
+        prepare();
+        // Inside the lock, any other System.exit would block unseen, and with it a hook.
+        if (lock == null) {
+            Native.await(flags, Math.max(status, 0));
+        } else {
+            Native.awaitOutside(lock, flags, Math.max(status, 0));
+        }
+        isDecided = true;
+        Native.retire(Binding.ID, false);
+    }
+
+    private static void prepare() {
+        MainThread.noteExit();
+        try {
+            EXITING.add(Thread.currentThread());
+            Ledger.current().writeOff();
+        } catch (OutOfMemoryError full) {
+            // The stop then waits for this thread's work until the cut-off, and still runs.
+        }
+    }
+
+    /** The main thread has died of an exception. */
+    static void fail() {
+        prepare();
+        end(Native.await(Native.EXITING | Native.EXACT, 1));
+    }
+
+    /** Gives the JVM's own hooks their turn, and ends the process. */
+    static void end(int status) {
+        isDecided = true;
+        try {
+            // System.exit does the same, but from JDK 21 on it starts the logging system first.
+            Native.runJvmHooks();
+        } catch (LinkageError otherJvm) {
+            System.exit(status);
+        }
+        System.out.flush();
+        Runtime.getRuntime().halt(status);
+    }
+}

@@ -1,0 +1,6 @@
+package grace;
+
+final class Managed {
+    static Managed replace(Managed next) { return next; }
+    static boolean runsAcceptedWork() { return false; }
+}
