@@ -21,6 +21,27 @@ TROUBLED = report_with(
 )
 
 
+PICTURE = """\
+SIGTERM from pid 1 stopped pid 7 in 7.8 s
+Status 124: 1 step failed, 1 step timed out
+86% of the 9 s deadline used
+
+                           0        2 s       4 s      6 s       8 s
+                           ┬────────┬─────────┬────────┬─────────┬───┃ deadline
+STOP                                                                 ┃
+  http server        2 ms  ▏                                         ┃ ok
+WORK                                                                 ┃
+  in-flight work      3 s  ██████████████                            ┃ ok
+FLUSH                                           cut-off 7.65 s ┊     ┃
+  cache            4.65 s                ▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒┊     ┃ timed out
+      cache.py:12 in flush
+      os.py:3 in fsync
+CLOSE                                                                ┃
+  database         150 ms                                      ▓     ┃ failed
+    connection reset
+"""
+
+
 @pytest.fixture
 def draw(grace, tmp_path):
     def run(report, *arguments, encoding="utf-8", **options):
@@ -36,7 +57,7 @@ def width(line):
 
 
 def test_the_timeline_shows_steps_cut_offs_and_the_deadline(draw):
-    assert "\n".join(draw(TROUBLED).out) == "PICTURE"
+    assert draw(TROUBLED).out == PICTURE.splitlines()
 
 
 def test_colour_adds_nothing_but_colour(draw):

@@ -261,9 +261,10 @@ def test_a_thousand_processes_are_all_stopped(spawn):
     assert not any(map(is_alive, sleepers))
 
 
-def test_the_program_is_stopped_where_proc_shows_another_namespace(spawn):
+@pytest.mark.parametrize("front", ["itself", "two shells"])
+def test_the_program_is_stopped_where_proc_shows_another_namespace(spawn, front):
     require_namespaces()
-    outer = spawn(*PID_NAMESPACE[:-1], GRACE, "run", "--", *FRONTS["itself"])
+    outer = spawn(*PID_NAMESPACE[:-1], GRACE, "run", "--", *FRONTS[front])
     outer.expect("ready")
     os.kill(children(outer.pid)[0], signal.SIGTERM)
     assert outer.wait() == 7

@@ -112,7 +112,7 @@ def test_a_program_that_is_never_ready_is_stopped(grace):
     ],
 )
 def test_a_start_that_cannot_work_names_the_cause(grace, tmp_path, arguments, status, cause):
-    assert cause in grace("start", "--ready", "notify", *arguments, status=status).stderr
+    assert cause in grace("start", *arguments, status=status).stderr
     assert not (tmp_path / "server.pid").exists()
 
 
@@ -208,5 +208,5 @@ def test_a_stop_goes_on_when_the_supervisor_is_killed_under_it(spawn, grace, tmp
 def test_a_killed_keeper_does_not_abandon_the_program(grace, tmp_path):
     grace(*START, *NOTIFYING)
     os.kill(children(supervisor_of(tmp_path))[0], signal.SIGKILL)
-    grace("wait", *PIDFILE)
+    eventually(lambda: not (tmp_path / "server.pid").exists())
     assert (tmp_path / "server.log").read_text().endswith("program done\n")

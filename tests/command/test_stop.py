@@ -63,6 +63,13 @@ def test_a_failure_behind_a_wrapper_is_reported(spawn, grace):
     assert "exited with status 7" in grace("stop", "--pid", shell.pid, status=1).stderr
 
 
+def test_a_wrapper_may_have_more_commands_than_we_have_descriptors(spawn):
+    shell = spawn("sh", "-c", "for i in $(seq 300); do sleep 600 & echo $!; done; echo made; wait")
+    shell.expect("made")
+    assert spawn("sh", "-c", f"ulimit -n 128; exec {GRACE} stop --pid {shell.pid}").wait() == 0
+    assert not any(map(is_alive, shell.out[:-1]))
+
+
 def test_a_zombie_has_ended(spawn, grace):
     _, program = ready(spawn, "sh", "-c", f"{PROGRAM_SH} --status 7 & exec sleep 600")
     assert "exited with status 7" in grace("stop", "--pid", program, status=1).stderr

@@ -41,7 +41,7 @@ Example:
 Exit status: 0 ready or already running, 1 failed, 2 bad input, 124 never ready.
 
 Example:
-  grace start --pidfile server.pid --ready tcp:localhost:8080 -- java -jar app.jar")]
+  grace start --pidfile server.pid --ready tcp:8080 -- java -jar app.jar")]
     Start(Start),
 
     /// Replace a running program, keeping its listening sockets open

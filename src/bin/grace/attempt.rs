@@ -25,6 +25,8 @@ pub enum Setback {
     Ended(Ending),
     /// What it did not do in time.
     NeverReady(String),
+    /// It is on its way out.
+    Stopping,
     Other(Failure),
 }
 
@@ -83,7 +85,7 @@ impl Attempt {
     }
 
     pub fn await_launch(&mut self) -> Step {
-        while self.log_offset.is_none() && !self.taken {
+        while !self.taken && (self.log_offset.is_none() || self.client.state.programs.is_empty()) {
             let redraw = self.show("end");
             self.hear(redraw)?;
         }
@@ -149,7 +151,7 @@ impl Attempt {
         loop {
             let redraw = self.show(&goal);
             if !self.hear(earliest([redraw, until]))? && has_come(until) {
-                return Ok(());
+                return if self.client.state.is_stopping { Err(Setback::Stopping) } else { Ok(()) };
             }
         }
     }
@@ -159,8 +161,16 @@ impl Attempt {
         let (code, mut message) = match setback {
             Setback::Other(failure) => return failure,
             Setback::Ended(ending) => (FAILED, format!("the program {ending} before it was ready")),
+            Setback::Stopping => match self.dismiss() {
+                Some(ending) => return self.give_up(ending, consequence),
+                None => (FAILED, "the program began to stop before it was ready".into()),
+            },
             Setback::NeverReady(what) => {
-                let fate = if self.dismiss() { "was stopped" } else { "has yet to obey SIGTERM" };
+                let fate = if self.dismiss().is_some() {
+                    "was stopped"
+                } else {
+                    "has yet to obey SIGTERM"
+                };
                 (TIMED_OUT, format!("the program {what} (--ready-timeout), and {fate}"))
             }
         };
@@ -171,16 +181,17 @@ impl Attempt {
         Failure::new(code, message + &self.last_output().unwrap_or_default())
     }
 
-    fn dismiss(&mut self) -> bool {
+    /// Returns how the program ended, if it did so soon enough.
+    fn dismiss(&mut self) -> Option<Setback> {
         self.client.send(&Request::Reject);
         let until = Some(Instant::now() + LEAVES_WITHIN);
         while !has_come(until) {
             let redraw = self.show("end");
-            if self.hear(earliest([redraw, until])).is_err() {
-                return true;
+            if let Err(ending) = self.hear(earliest([redraw, until])) {
+                return Some(ending);
             }
         }
-        false
+        None
     }
 
     fn last_output(&self) -> Option<String> {

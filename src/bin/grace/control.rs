@@ -85,6 +85,8 @@ pub struct State {
     /// The `--ready` that it was started with.
     pub ready_check: Option<String>,
     pub said_ready: bool,
+    /// The program has begun to stop, or has ended and left something to clear up.
+    pub is_stopping: bool,
     /// The program's last `STATUS=`.
     pub progress: Option<String>,
 }

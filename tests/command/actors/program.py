@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--name", default="program")
@@ -28,7 +29,10 @@ def say(text):
 
 def notify(message):
     if options.notify:
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+        with (
+            socket.socket(type=socket.SOCK_DGRAM, family=socket.AF_UNIX) as sender,
+            suppress(OSError),
+        ):
             sender.sendto(message.encode(), os.environ["NOTIFY_SOCKET"].replace("@", "\0", 1))
 
 

@@ -2,7 +2,7 @@
 
 use super::{start::start, stop};
 use crate::args::{Program, Restart, RunOptions, Start, Target};
-use crate::attempt::{Attempt, Step};
+use crate::attempt::{Attempt, Setback, Step};
 use crate::control::{self, Client, Request, State};
 use crate::failure::{Failure, Result};
 use crate::pidfile;
@@ -99,8 +99,13 @@ fn follow(attempt: &mut Attempt, args: &Restart, check: Option<&Check>) -> Step<
     }
     let state = attempt.client.state.clone();
     attempt.client.send(&Request::Accept);
-    attempt.await_old_ending()?;
-    Ok(state)
+    match attempt.await_old_ending() {
+        Ok(()) => Ok(state),
+        Err(Setback::Ended(ending)) => Err(Setback::Other(Failure::failed(format_args!(
+            "THE RESTART FAILED: the new program {ending} just as it took over; see the log"
+        )))),
+        Err(setback) => Err(setback),
+    }
 }
 
 fn check_sockets(wanted: &[Address], state: &State) -> Result {
@@ -108,7 +113,7 @@ fn check_sockets(wanted: &[Address], state: &State) -> Result {
     let is_held =
         |address: &&Address| held.iter().flat_map(Address::candidates).any(|c| address.matches(c));
     match wanted.iter().find(|address| !is_held(address)) {
-        Some(new) if !state.listen.is_empty() || state.phase != control::Phase::Stopping => {
+        Some(new) if state.phase != control::Phase::Stopping => {
             let message = format!(
                 "a restart cannot add --listen {}; use grace stop, then grace start",
                 shown(new.to_string())

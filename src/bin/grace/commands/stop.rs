@@ -52,6 +52,12 @@ pub fn check_permission(process: Process) -> Result {
     }
 }
 
+/// A status can only be had through a pidfd that was opened in time. Descriptors are limited, so
+/// the later processes of a large tree go without.
+fn watch_early(processes: &[Process]) -> HashMap<i32, Watch> {
+    processes.iter().take(64).map(|&process| (process.pid, Watch::new(process))).collect()
+}
+
 struct Errand {
     /// False for `wait`, which never signals.
     stops: bool,
@@ -148,7 +154,9 @@ impl Errand {
         let roots = processes.len();
         processes.extend(behind.programs);
         let mut endings = Vec::new();
-        for watch in processes.into_iter().map(Watch::new).collect::<Vec<_>>() {
+        let mut watches = watch_early(&processes);
+        for process in processes {
+            let watch = watches.remove(&process.pid).unwrap_or_else(|| Watch::new(process));
             while watch.process.is_alive() {
                 watch.sleep(None, self.pass_time(|| format!("{} to end", watch.process))?);
             }
@@ -176,8 +184,7 @@ impl Errand {
         let outer = pipe_at(processes[0].pid, 0);
         let seen = wrapper::unwrap(processes.clone(), outer, SIGTERM, None).programs;
         seen.iter().try_for_each(|&program| check_permission(program))?;
-        // Opened before the signal: afterwards the status may be gone.
-        let mut watches: HashMap<_, _> = seen.iter().map(|&p| (p.pid, Watch::new(p))).collect();
+        let mut watches = watch_early(&seen);
         // A shell with a trap may die and leave its commands running, where we cannot adopt them.
         let shells = seen.into_iter().filter(|program| CommandLine::of(program.pid).is_shell());
         let mut commands: Vec<_> = shells.flat_map(Process::children).collect();

@@ -28,7 +28,7 @@ pub struct Generation {
     pub inbox: Inbox,
     pub programs: Vec<Process>,
     pub said_ready: bool,
-    pub said_stopping: bool,
+    pub is_stopping: bool,
     pub progress: Option<String>,
     /// As the keeper told it. A keeper that is gone without a word was killed.
     pub ending: Option<Ending>,
@@ -50,7 +50,7 @@ impl Generation {
             inbox,
             programs: Vec::new(),
             said_ready: false,
-            said_stopping: false,
+            is_stopping: false,
             progress: None,
             ending: None,
         }

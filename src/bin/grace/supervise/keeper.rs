@@ -4,7 +4,7 @@ use super::launch::Launch;
 use crate::ending::Ending;
 use crate::sys::channel::Channel;
 use crate::sys::process::{self, Pipe, Process, children_of, pipe_at};
-use crate::sys::signals::{Signal, Signals, send_to_child};
+use crate::sys::signals::{Signal, Signals, send_to_child, send_to_group};
 use crate::sys::{self, Reaped, earliest, has_come, own_pid};
 use crate::teardown::{LOOK_AGAIN, Role, Teardown, has_had};
 use crate::words::{some_of, warn};
@@ -38,6 +38,7 @@ pub enum News {
     Programs(Vec<Process>),
     /// The program has ended, and these were still there.
     Leftovers(Vec<String>),
+    Stopping,
     Ended(Ending),
 }
 
@@ -58,6 +59,8 @@ pub struct Keeper<'a> {
     timed_out: bool,
     is_drill: bool,
     leftovers_due: Option<Instant>,
+    /// Without `/proc`, the program's process group is all that we know of its tree.
+    blind_group: Option<i32>,
 }
 
 impl<'a> Keeper<'a> {
@@ -82,6 +85,7 @@ impl<'a> Keeper<'a> {
             timed_out: false,
             is_drill: false,
             leftovers_due: None,
+            blind_group: None,
         }
     }
 
@@ -93,7 +97,11 @@ impl<'a> Keeper<'a> {
     pub fn keep(mut self, pid: i32) -> Ending {
         self.first = Some((pid, CommandLine::of(pid)));
         self.programs.insert(pid, Process::child(pid));
+        self.blind_group = (!self.signals.has_terminal && !process::proc_is_ours()).then_some(pid);
         self.announce_programs();
+        sys::shed_start_up_code();
+        // A dry run, so that the first real signal does not wait for page faults.
+        self.send_directly(Signal::plain(0));
         self.serve()
     }
 
@@ -152,7 +160,7 @@ impl<'a> Keeper<'a> {
         let signalled = self.send_directly(signal);
         let mut teardown = Teardown::new(signal, true);
         if let Some(program) = signalled {
-            teardown.add_signalled(program, Role::Program, false);
+            teardown.add_signalled(program, Role::Program, self.blind_group.is_some());
             if program.stat().is_some_and(|stat| stat.state == 'T') {
                 send_to_child(program.pid, SIGCONT);
             }
@@ -172,6 +180,7 @@ impl<'a> Keeper<'a> {
     fn begin(&mut self, teardown: Teardown) {
         self.programs = teardown.members().take(FEW).map(|member| (member.pid, member)).collect();
         self.announce_programs();
+        self.tell(|| News::Stopping);
         self.programs.clear();
         self.first = None;
         self.teardown = Some(teardown);
@@ -214,6 +223,9 @@ impl<'a> Keeper<'a> {
             };
             let was_shell = name.is_some_and(|(named, name)| named == pid && self.is_shell(&name));
             if let Some(teardown) = &mut self.teardown {
+                if !teardown.contains(pid) && !process::proc_is_ours() {
+                    teardown.count(ending, false, false);
+                }
                 teardown.ended(pid, Some(ending), was_shell);
             } else if self.programs.remove(&pid).is_some() {
                 self.first = None;
@@ -279,6 +291,10 @@ impl<'a> Keeper<'a> {
         }
         let mut leftovers = Vec::new();
         if !teardown.awaits(Role::Program) {
+            if let Some(group) = self.blind_group.filter(|_| self.leftovers_due.is_none()) {
+                self.leftovers_due = Some(Instant::now());
+                send_to_group(group, SIGTERM);
+            }
             let unseen = children_of(own_pid()).into_iter().filter(|&pid| !teardown.contains(pid));
             let mut orphans: Vec<_> = unseen.map(Process::child).collect();
             let role = teardown.role_of_orphans();
@@ -308,6 +324,7 @@ impl<'a> Keeper<'a> {
         if victims.is_empty() {
             victims.extend(self.teardown.iter().flat_map(Teardown::members));
         }
+        self.blind_group.inspect(|&group| send_to_group(group, SIGKILL));
         let message = (!self.timed_out).then(|| some_of(victims.iter()));
         for victim in victims {
             let _ = victim.signal(SIGKILL);

@@ -16,7 +16,7 @@ use crate::pidfile::Claim;
 use crate::sys::channel::Channel;
 use crate::sys::signals::{Signal, Signals, send_to_child};
 use crate::sys::{self, Reaped};
-use crate::words::{shown, warn};
+use crate::words::{shown, some_of, warn};
 use grace::internal::printable;
 use libc::{SIGCHLD, SIGTERM};
 use std::ffi::OsString;
@@ -319,10 +319,11 @@ impl Supervisor {
                         self.record();
                     }
                     News::Leftovers(names) => {
-                        let list = crate::words::some_of(names.iter());
+                        let list = some_of(names.iter());
                         self.generations[index].progress = Some(format!("it left {list} behind"));
                         self.tell_driver(&Notice::Leftovers(names));
                     }
+                    News::Stopping => self.generations[index].is_stopping = true,
                     News::Ended(ending) => self.generations[index].ending = Some(ending),
                 }
             }
@@ -340,7 +341,7 @@ impl Supervisor {
                     let is_new = is_newest && generation.standing != Standing::Retiring;
                     notices.extend(is_new.then_some(Notice::SaidReady));
                 }
-                ("STOPPING", "1") => generation.said_stopping = true,
+                ("STOPPING", "1") => generation.is_stopping = true,
                 ("STATUS", text) => {
                     generation.progress = (!text.is_empty()).then(|| printable(text).into_owned());
                 }
@@ -372,7 +373,8 @@ impl Supervisor {
             let ending = generation.ending.unwrap_or(of_keeper);
             let is_old = generation.standing == Standing::Retiring
                 || generation.standing == Standing::Current && index < self.generations.len();
-            if generation.standing != Standing::Rejected {
+            let was_replaced = generation.standing == Standing::Retiring && self.had_trial;
+            if generation.standing != Standing::Rejected && !was_replaced {
                 self.ending = ending;
             }
             if generation.standing == Standing::OnTrial {
@@ -392,7 +394,7 @@ impl Supervisor {
         self.settle();
         let leaving = self.find(Standing::Retiring).or(self.find(Standing::Rejected));
         let Some(subject) = leaving.or(self.generations.last()) else { return };
-        let stops_itself = self.phase == Phase::Running && subject.said_stopping;
+        let stops_itself = self.phase == Phase::Running && subject.is_stopping;
         let state = State {
             phase: if stops_itself { Phase::Stopping } else { self.phase },
             programs: subject.programs.clone(),
@@ -402,6 +404,7 @@ impl Supervisor {
             log: self.setup.log.clone(),
             ready_check: self.setup.ready_check.clone(),
             said_ready: subject.said_ready,
+            is_stopping: subject.is_stopping,
             progress: subject.progress.clone(),
         };
         if state != self.published {

@@ -113,3 +113,17 @@ pub fn peer(socket: BorrowedFd<'_>) -> Option<libc::ucred> {
         unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, value, &mut size) };
     (result == 0).then_some(peer)
 }
+
+/// Unmaps the code that has run so far, most of which parsed arguments and will not run again.
+/// What is needed comes back from the page cache; the rest is the kernel's to reclaim first.
+pub fn shed_start_up_code() {
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    let (start, end) = (&raw const __executable_start, &raw const etext);
+    let length = (end.addr() - start.addr()) & !(rustix::param::page_size() - 1);
+    // SAFETY: the linker puts only read-only parts of the file between these symbols, so every
+    // page reads the same when it is mapped again.
+    unsafe { libc::madvise(start.cast_mut().cast(), length, libc::MADV_DONTNEED) };
+}

@@ -135,6 +135,13 @@ pub fn send_to_child(pid: i32, signal: i32) {
     unsafe { libc::kill(pid, signal) };
 }
 
+/// Signals the process group that a child of ours founded.
+pub fn send_to_group(group: i32, signal: i32) {
+    assert!(group > 1);
+    // SAFETY: `killpg` touches no memory.
+    unsafe { libc::killpg(group, signal) };
+}
+
 /// Returns only in PID 1, which no signal of its own can end.
 pub fn die_by(signal: i32) {
     // A core file of ours would overwrite the program's.
