@@ -48,5 +48,65 @@ test-rust:
 test-processes: all rust-examples $(VENV)/ready
 	$(PYTEST) $(PYTEST_ARGS)
 
+sanitize: c python command rust-examples $(VENV)/ready
+	TEST_CFLAGS=-fsanitize=address,undefined $(PYTEST) tests/c tests/test_scenarios.py \
+		-k 'not (rust- or python or java-)' -m 'not unsanitized'
+
+soak: all rust-examples $(VENV)/ready
+	SOAK_STOPS=$(STOPS) $(PYTEST) tests/test_soak.py
+
+demo: all
+	PYTHONPATH=bindings/python:tests $(PYTHON) examples/demo/run.py
+
+bench: all
+	$(CARGO) build --locked --release --manifest-path benches/Cargo.toml --target-dir $(CARGO_TARGET_DIR)/benches
+	PEERS=$(CARGO_TARGET_DIR)/benches/release $(PYTHON) benches/run.py $(ROWS)
+
+lint: java $(VENV)/ready
+	$(CARGO) fmt --all --check
+	$(CARGO) fmt --check --manifest-path benches/Cargo.toml
+	$(CARGO) clippy --locked --workspace --all-targets --features cli -- -D warnings
+	$(CARGO) clippy --locked --manifest-path benches/Cargo.toml --target-dir $(CARGO_TARGET_DIR)/benches -- -D warnings
+	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	for source in $$(find benches examples tests -name '*.c'); do \
+		$(CC) -std=c99 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -Iinclude $$($(PYTHON) examples/demo/embedding.py --cflags) $$source || exit 1; \
+	done
+	$(JAVAC) -Xlint:all -Werror -d build/lint -cp build/java/grace.jar $$(find benches examples -name '*.java')
+
+SHARE := $(DESTDIR)$(PREFIX)/share
+COMMAND_FILES := bin/grace share/man/man1/grace.1 share/bash-completion/completions/grace \
+	share/zsh/site-functions/_grace share/fish/vendor_completions.d/grace.fish \
+	$(foreach name,run start restart stop wait status drill report,share/man/man1/grace-$(name).1)
+
+install: install-c install-command install-java
+
+install-command: command
+	build/bin/grace generate build/generated
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin build/bin/grace
+	install -D -m 644 -t $(SHARE)/man/man1 build/generated/*.1
+	install -D -m 644 build/generated/grace.bash $(SHARE)/bash-completion/completions/grace
+	install -D -m 644 -t $(SHARE)/zsh/site-functions build/generated/_grace
+	install -D -m 644 -t $(SHARE)/fish/vendor_completions.d build/generated/grace.fish
+
+install-java: java
+	install -D -m 644 -t $(SHARE)/java build/java/grace.jar
+
+uninstall:
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,$(C_FILES) $(COMMAND_FILES) share/java/grace.jar)
+	[ ! -d $(LIB)/cmake/grace ] || rmdir $(LIB)/cmake/grace
+
+ARCHIVE := grace-$(VERSION)-linux-$(shell uname -m)
+dist: java-dist
+	rm -rf build/$(ARCHIVE)
+	$(MAKE) install DESTDIR= PREFIX=build/$(ARCHIVE)
+	install -m 644 -t build/$(ARCHIVE)/share/java build/java/grace-*.jar build/java/grace.pom
+	install -D -m 644 -t build/$(ARCHIVE)/share/doc/grace README.md CHANGELOG.md LICENSE
+	cp -r docs build/$(ARCHIVE)/share/doc/grace/
+	mkdir -p dist
+	tar -C build --owner=0 --group=0 -czf dist/$(ARCHIVE).tar.gz $(ARCHIVE)
+
 clean:
 	rm -rf build dist $(CARGO_TARGET_DIR) bindings/python/grace/libgrace.so

@@ -117,6 +117,8 @@ pub mod wait {
     pub const POLL: u32 = 8;
     /// Run no hook on this thread.
     pub const NO_HOOKS: u32 = 16;
+    /// With `EXITING`: `status` is no guess, but what the program passed to its exit.
+    pub const EXACT: u32 = 32;
 }
 
 /// What a binding knows about the main thread.

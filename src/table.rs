@@ -160,6 +160,7 @@ table! {
     admission::consumer_close as consumer_close(id: i64) -> ();
     listeners::listen as listen(address: *const c_char) -> Result<i32>;
     listeners::accept as accept(listener: i32, flags: u32) -> Result<i32>;
+    listeners::own_listener as own_listener(listener: i32) -> ();
     listeners::stop_listening as stop_listening(listener: i32) -> bool;
     listeners::readable as readable(fd: i32, flags: u32) -> Result<i32>;
     listeners::idle_ms as idle_ms() -> i64;

@@ -43,6 +43,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def eventually(condition, what="the condition"):
     """Waits for something that has no line or descriptor to announce it."""
     give_up = time.monotonic() + PATIENCE

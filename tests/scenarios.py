@@ -221,7 +221,6 @@ THREADS = [
         "a; on main",
         0,
         (),
-        languages="c rust python",
     ),
     Scenario(
         "concurrent on a worker",
@@ -256,7 +255,7 @@ THREADS = [
         "a; b",
         3,
         err=('"a"',),
-        languages="c",
+        languages="c java",
     ),
 ]
 

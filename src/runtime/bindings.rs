@@ -2,7 +2,7 @@
 
 use super::local::{self, LOCAL};
 use super::{Locked, inbox, lock, lock_started, workers};
-use crate::abi::{EnterFn, binding, event, main_thread, outcome};
+use crate::abi::{EnterFn, binding, event, main_thread, outcome, wait};
 use crate::error::{ErrorKind, Result};
 use crate::hooks::{Hook, Task};
 use crate::report::Outcome;
@@ -258,7 +258,7 @@ pub fn assign_role(signal: i32, role: i32) -> Result<()> {
 /// Ends the process now, with the status that the sequence has decided. It is for a language that
 /// would otherwise end without passing through C's `exit`.
 pub fn exit_now(status: i32) -> Result<()> {
-    let mut runtime = lock_started()?.exit(crate::abi::wait::EXITING, status, true);
+    let mut runtime = lock_started()?.exit(wait::EXITING | wait::EXACT, status);
     runtime.publish_report();
     let ending = super::exiting::ending(runtime.sequence.status());
     drop(runtime);

@@ -47,7 +47,7 @@ fn exit(status: c_int) {
     if runtime.facts.bindings.is_halting() && !runtime.sequence.is_decided() {
         return;
     }
-    let mut flags = wait::EXITING;
+    let mut flags = wait::EXITING | wait::EXACT;
     if !runtime.sequence.is_decided() {
         intercept_first();
         let may_hang = settle_own_work(runtime.own_threads());
@@ -62,7 +62,7 @@ fn exit(status: c_int) {
     if runtime.sequence.is_decided() {
         runtime.reclaim_signals();
     }
-    runtime = runtime.exit(flags, status, true);
+    runtime = runtime.exit(flags, status);
     runtime.publish_report();
     let ending = ending(runtime.sequence.status());
     sys::exit::amend((ending != status || !is_first).then_some(ending));
@@ -91,7 +91,7 @@ pub extern "C" fn after_python() {
     if inbox::INTERRUPT_PASSED_ON.load(SeqCst) && inbox::is_owner() {
         let runtime = lock();
         if !runtime.facts.bindings.any() {
-            drop(runtime.exit(wait::EXITING | wait::NORMAL_END, 0, false));
+            drop(runtime.exit(wait::EXITING | wait::NORMAL_END, 0));
         }
     }
 }

@@ -61,8 +61,7 @@ impl Listeners {
     }
 
     fn any(&mut self, fd: RawFd) -> io::Result<&mut Listener> {
-        let is_passed = || passed_fds().any(|passed| passed == fd);
-        self.get(fd, || if is_passed() { Origin::Inherited } else { Origin::Shared })
+        self.get(fd, || inherited_or(fd, Origin::Shared))
     }
 
     fn still_open(&self) -> impl Iterator<Item = (RawFd, &Listener)> {
@@ -114,6 +113,18 @@ fn passed_fds() -> impl Iterator<Item = RawFd> {
     // `grace run` sets its own variable too, because behind a shell the pid cannot match.
     let count = number("LISTEN_FDS").filter(|_| is_for_us).or(number("GRACE_LISTEN_FDS"));
     (FIRST_PASSED_FD..FIRST_PASSED_FD + RawFd::from(count.unwrap_or(0))).chain([libc::STDIN_FILENO])
+}
+
+fn inherited_or(fd: RawFd, otherwise: Origin) -> Origin {
+    let identity = socket::identity(fd).ok();
+    let is_passed = passed_fds().any(|passed| socket::identity(passed).ok() == identity);
+    if is_passed { Origin::Inherited } else { otherwise }
+}
+
+/// For a binding whose language cannot share a socket with another process: unless this listener
+/// was inherited, it is private.
+pub fn own_listener(fd: RawFd) {
+    let _ = lock().facts.listeners.get(fd, || inherited_or(fd, Origin::Private));
 }
 
 /// # Safety

@@ -14,7 +14,7 @@ use crate::work::GATE;
 pub fn wait(flags: u32, status: i32, id: u64, fd: i32) -> Result<i32> {
     let mut runtime = lock();
     if flags & wait::EXITING != 0 {
-        return Ok(runtime.exit(flags, status, false).sequence.status().number());
+        return Ok(runtime.exit(flags, status).sequence.status().number());
     }
     if let Err(error) = runtime.start() {
         runtime.warn(&error.to_string());
@@ -53,7 +53,7 @@ pub fn subscribe(notify: extern "C" fn()) {
 
 impl Locked {
     /// The calling thread is ending the program. Returns once the sequence is over.
-    pub(super) fn exit(mut self, flags: u32, status: i32, status_is_actual: bool) -> Self {
+    pub(super) fn exit(mut self, flags: u32, status: i32) -> Self {
         self.abandon_scope();
         if !super::inbox::is_owner() {
             self.sequence.note_exit_status(status, true);
@@ -69,7 +69,7 @@ impl Locked {
             }
             self.end_own_step(if status == 0 { Outcome::Ok } else { Outcome::Failed }, sys::now());
         }
-        self.sequence.note_exit_status(status, status_is_actual);
+        self.sequence.note_exit_status(status, flags & wait::EXACT != 0);
         if !self.sequence.is_decided() {
             let (normal_end, timing) = (flags & wait::NORMAL_END != 0, self.config.timing());
             self.sequence.begin(Cause::Exit, normal_end && status == 0, timing, sys::now());
