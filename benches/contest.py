@@ -16,7 +16,7 @@ def show(metric: str, value: float, scale: float) -> str:
     if metric.endswith(")"):
         return f"{value:,.0f}"
     size, unit = next((unit for unit in UNITS if scale >= unit[0]), UNITS[-1])
-    return f"{value / size:.3g} {unit}"
+    return f"{float(f'{value / size:.3g}'):g} {unit}"
 
 
 def contest(title: str, rounds: int, contestants: Mapping[str, Contestant]) -> None:

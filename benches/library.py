@@ -31,7 +31,7 @@ def native_stoppers(hooks: int) -> dict[str, Contestant]:
         "grace, C": partial(stop, [c("stop")], hooks),
         "grace, Rust": partial(stop, [rust("stop_grace")], hooks),
         "floor: sigwait and atexit": partial(stop, [c("stop", False)], hooks, "plain"),
-        "the same with an idle thread": partial(stop, [c("stop", False)], hooks, "threaded"),
+        "floor: a handler and a thread": partial(stop, [c("stop", False)], hooks, "handler"),
         "ctrlc": partial(stop, [rust("stop_ctrlc")], hooks),
         "tokio-graceful-shutdown": partial(stop, [rust("stop_tokio")], hooks),
     }

@@ -39,6 +39,7 @@ int main(int argc, char **argv) {
     return grace_wait();
 }
 #else
+static void interrupt(int number) { (void)number; }
 static void *idle(void *unused) { return pause(), unused; }
 
 int main(int argc, char **argv) {
@@ -49,12 +50,14 @@ int main(int argc, char **argv) {
     }
     sigset_t only;
     pthread_t thread;
-    int signal;
+    int number;
+    signal(SIGTERM, interrupt);
     sigemptyset(&only), sigaddset(&only, SIGTERM), sigprocmask(SIG_BLOCK, &only, NULL);
-    if (!strcmp(argv[2], "threaded")) pthread_create(&thread, NULL, idle, NULL);
+    if (!strcmp(argv[2], "handler")) pthread_create(&thread, NULL, idle, NULL);
     for (long i = 0; i < total; i++) atexit(hook);
     ready();
-    sigwait(&only, &signal);
+    if (!strcmp(argv[2], "handler")) sigemptyset(&only), sigsuspend(&only);
+    else sigwait(&only, &number);
     if (argc > 3) usleep(atoi(argv[3]));
     return 0;
 }

@@ -156,7 +156,7 @@ pub fn sleep(nanos: u64, flags: u32) -> Result<()> {
         if GATE.has(STOPPED) || sys::now() >= until {
             return Ok(());
         }
-        if STOP_BELL.wait(count, until) && flags & wait::INTERRUPTIBLE != 0 {
+        if STOP_BELL.wait(count, until, sys::bell::EVERYONE) && flags & wait::INTERRUPTIBLE != 0 {
             return Err(ErrorKind::Again.into());
         }
     }

@@ -4,7 +4,7 @@
 //! allocation, thread-local or wait for a lock. A sender fills the mailbox, then sets `STIRRED`,
 //! then rings.
 
-use super::{BELL, RUNTIME, Runtime};
+use super::{BELL, KEEPER, PROGRAM, RUNTIME, Runtime};
 use crate::abi::state;
 use crate::rows::{MILLISECOND, NEVER, SECOND};
 use crate::sequence::{Cause, Handler};
@@ -19,6 +19,7 @@ use std::sync::atomic::{
 
 /// How long a second Ctrl+C lets the keeper try to write the report.
 const TIME_FOR_A_REPORT: u64 = 50 * MILLISECOND;
+const KEEPER_SLEEPS_ON: u64 = 5 * MILLISECOND;
 
 /// What the handler knows about one signal.
 pub struct Route {
@@ -41,6 +42,8 @@ pub static ROUTES: [Route; 65] = [const {
 /// The process whose runtime is listening. A child of `clone` or `vfork` has no runtime.
 static OWNER: AtomicI32 = AtomicI32::new(0);
 pub static DEADLINE: AtomicU64 = AtomicU64::new(0);
+/// A hint: if it is stale, the keeper is only late by `KEEPER_SLEEPS_ON`.
+pub static HAS_WAITER: AtomicBool = AtomicBool::new(false);
 static STOPPING: AtomicBool = AtomicBool::new(false);
 static MAIN_ATTENDS: AtomicBool = AtomicBool::new(false);
 pub static FIRST_INTERRUPT: AtomicU64 = AtomicU64::new(NEVER);
@@ -141,7 +144,7 @@ fn force_on_second_interrupt() {
     if now.saturating_sub(FIRST_INTERRUPT.fetch_min(now, SeqCst)) >= SECOND {
         FORCED.store(true, SeqCst);
         stir();
-        Bell::new().wait(0, now + TIME_FOR_A_REPORT);
+        Bell::new().wait(0, now + TIME_FOR_A_REPORT, sys::bell::EVERYONE);
         sys::exit::at_once(-libc::SIGINT);
     }
 }
@@ -152,9 +155,12 @@ fn post(cause: i32, fill: impl FnOnce()) {
         CAUSE.store(cause, SeqCst);
         TIME.store(now, SeqCst);
         fill();
-        sys::watchdog::arm_if_idle(now + DEADLINE.load(SeqCst));
         MAILBOX.store(FULL, SeqCst);
-        stir();
+        GATE.set(state::STIRRED);
+        // A waiting thread takes the stop up itself, and is quicker with no other thread awake.
+        let reminder = if HAS_WAITER.load(SeqCst) { now + KEEPER_SLEEPS_ON } else { NEVER };
+        let will_be_reminded = sys::watchdog::arm_if_idle(now + DEADLINE.load(SeqCst), reminder);
+        BELL.ring_for(i32::MAX, if will_be_reminded { PROGRAM } else { KEEPER | PROGRAM });
     }
 }
 
@@ -210,7 +216,7 @@ pub fn forget_parent() {
     for number in [&OWNER, &CAUSE, &CALLING_THREAD] {
         number.store(0, SeqCst);
     }
-    for flag in [&STOPPING, &MAIN_ATTENDS, &INTERRUPT_PASSED_ON, &FORCED] {
+    for flag in [&HAS_WAITER, &STOPPING, &MAIN_ATTENDS, &INTERRUPT_PASSED_ON, &FORCED] {
         flag.store(false, SeqCst);
     }
     FIRST_INTERRUPT.store(NEVER, SeqCst);

@@ -1,7 +1,7 @@
 //! grace's one idle thread. It takes up a cause when nobody is waiting, and keeps the time.
 
 use super::workers::Job;
-use super::{BELL, Runtime, lock};
+use super::{BELL, KEEPER, Runtime, lock};
 use crate::rows::{MILLISECOND, NEVER, Nanos};
 use crate::sys;
 
@@ -21,7 +21,9 @@ impl Keeper {
     pub fn wake_by(&mut self, time: Nanos) {
         if time < self.due {
             self.due = time;
-            BELL.ring();
+            if time < sys::watchdog::reminder() {
+                wake();
+            }
         }
     }
 
@@ -29,6 +31,11 @@ impl Keeper {
         self.orphaned = true;
         self.wake_by(0);
     }
+}
+
+/// Async-signal-safe.
+pub fn wake() {
+    BELL.ring_for(1, KEEPER);
 }
 
 pub fn keep() {
@@ -48,7 +55,9 @@ pub fn keep() {
         }
         let due = runtime.sequence.due().min(runtime.narrate_progress()).min(next_look);
         runtime.keeper.due = due;
-        (runtime, _) = runtime.sleep(count, due);
+        drop(runtime);
+        BELL.wait(count, due, KEEPER);
+        runtime = lock();
     }
 }
 

@@ -40,6 +40,9 @@ use workers::Job;
 
 static RUNTIME: Mutex<Option<Runtime>> = Mutex::new(None);
 static BELL: Bell = Bell::new();
+/// The groups that sleep on it.
+const KEEPER: u32 = 1;
+const PROGRAM: u32 = 2;
 /// Rings when STOP begins, for those who sleep until then.
 static STOP_BELL: Bell = Bell::new();
 /// Copies of the sequence's position and cause, for queries that take no lock.
@@ -153,9 +156,9 @@ impl Drop for Locked {
 
 impl Locked {
     /// Sleeps, unlocked, until `BELL` has rung since `count`. True if a signal cut it short.
-    fn sleep(self, count: u32, until: Nanos) -> (Self, bool) {
+    fn sleep(self, count: u32) -> (Self, bool) {
         drop(self);
-        let interrupted = BELL.wait(count, until);
+        let interrupted = BELL.wait(count, NEVER, PROGRAM);
         (lock(), interrupted)
     }
 }
@@ -297,7 +300,7 @@ impl Runtime {
     fn wake(&mut self, waiter: u64) {
         match self.sequence.waiters.get(waiter) {
             Some(waiter) if waiter.has(wait::POLL) => sys::fd::post(waiter.fd, 1),
-            _ => BELL.ring(),
+            _ => BELL.ring_for(i32::MAX, PROGRAM),
         }
     }
 
@@ -318,7 +321,7 @@ impl Runtime {
         polling.for_each(|waiter| sys::fd::post(waiter.fd, 1));
         self.after_unlock.notify.clone_from(&self.subscribers);
         if self.sequence.waiters.iter().any(|waiter| waiter.id != local::id()) {
-            BELL.ring();
+            BELL.ring_for(i32::MAX, PROGRAM);
         }
     }
 
@@ -334,7 +337,11 @@ impl Runtime {
         if sys::thread::count() == Some(1) {
             admission::drop_fences();
         }
-        sys::watchdog::install(TIMED_OUT, self.config.log == crate::config::LogLevel::Off);
+        sys::watchdog::install(
+            TIMED_OUT,
+            self.config.log == crate::config::LogLevel::Off,
+            keeper::wake,
+        );
         // The keeper must never take a signal from a host that blocks it in order to `sigwait`.
         self.crew.mask = Mask::full().install();
         let spawned = sys::thread::spawn(keeper::keep);

@@ -4,7 +4,7 @@ use super::{BELL, exiting, local, lock, lock_started};
 use crate::abi::{HookSpec, hook, moment, wait};
 use crate::error::{ErrorKind, Result};
 use crate::hooks::{Hook, HookId, MAX_NAME_BYTES, Task};
-use crate::rows::{MILLISECOND, NEVER, Rank};
+use crate::rows::{MILLISECOND, Rank};
 use crate::sys::library::Library;
 use std::collections::BTreeSet;
 
@@ -106,7 +106,7 @@ pub fn unregister(id: i64, flags: u32) -> Result<()> {
             return Err(ErrorKind::Busy.because(format!("hook {:?} is running", hook.name)));
         }
         runtime.registry.unregistering += 1;
-        (runtime, _) = runtime.sleep(count, NEVER);
+        (runtime, _) = runtime.sleep(count);
         runtime.registry.unregistering -= 1;
     }
 }

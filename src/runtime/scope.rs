@@ -8,7 +8,6 @@ use crate::config::Config;
 use crate::error::{ErrorKind, Result};
 use crate::hooks::{Hook, Hooks};
 use crate::report::Report;
-use crate::rows::NEVER;
 use crate::sequence::{Cause, Sequence};
 use crate::sys;
 use crate::work::GATE;
@@ -35,7 +34,7 @@ pub fn scope_open() -> Result<()> {
         if scope.owner == local::id() {
             return Err(ErrorKind::Busy.because("this thread has a test scope open already"));
         }
-        (runtime, _) = runtime.sleep(BELL.count(), NEVER);
+        (runtime, _) = runtime.sleep(BELL.count());
     }
     if runtime.sequence.has_begun() {
         return Err(ErrorKind::Stopped.into());

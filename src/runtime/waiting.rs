@@ -1,13 +1,13 @@
 //! A thread of the program's waits for the sequence, and runs its own hooks meanwhile.
 
-use super::{BELL, Locked, local, lock};
+use super::{BELL, Locked, inbox, local, lock};
 use crate::abi::{state, wait};
 use crate::error::{ErrorKind, Result};
 use crate::report::Outcome;
-use crate::rows::NEVER;
 use crate::sequence::{Cause, Waiter};
 use crate::sys;
 use crate::work::GATE;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Returns the exit status. `flags` are from `abi::wait`. `id` is 0 for the calling thread, or a
 /// `unique_id` for a future, which may move between threads.
@@ -55,7 +55,7 @@ impl Locked {
     /// The calling thread is ending the program. Returns once the sequence is over.
     pub(super) fn exit(mut self, flags: u32, status: i32) -> Self {
         self.abandon_scope();
-        if !super::inbox::is_owner() {
+        if !inbox::is_owner() {
             self.sequence.note_exit_status(status, true);
             return self;
         }
@@ -104,7 +104,9 @@ impl Locked {
             if self.sequence.waiters.get(id).is_none() || flags & wait::POLL != 0 {
                 return (self, is_over);
             }
-            (self, interrupted) = self.sleep(count, NEVER);
+            inbox::HAS_WAITER.store(true, Relaxed);
+            (self, interrupted) = self.sleep(count);
+            inbox::HAS_WAITER.store(false, Relaxed);
             now = sys::now();
         }
     }

@@ -9,7 +9,7 @@ use crate::abi::event;
 use crate::hooks::{Hook, HookId, Task};
 use crate::report::Outcome;
 use crate::rows::{NEVER, Nanos};
-use crate::sys::{self, bell::Bell, signal::Mask};
+use crate::sys::{self, bell::Bell, bell::EVERYONE, signal::Mask};
 use std::collections::VecDeque;
 
 pub const MAX_WORKERS: usize = 16_384;
@@ -77,7 +77,7 @@ fn work() {
         } else {
             runtime.crew.asleep += 1;
             drop(runtime);
-            JOBS.wait(count, NEVER);
+            JOBS.wait(count, NEVER, EVERYONE);
             runtime = lock();
             runtime.crew.asleep -= 1;
         }
@@ -106,7 +106,7 @@ impl Runtime {
             return;
         }
         if crew.asleep > 0 {
-            JOBS.ring_for((crew.queue.len() - (crew.available - crew.asleep)) as i32);
+            JOBS.ring_for((crew.queue.len() - (crew.available - crew.asleep)) as i32, EVERYONE);
         }
         while crew.available < crew.queue.len() {
             if crew.workers == MAX_WORKERS || sys::thread::spawn(work).is_err() {

@@ -3,39 +3,55 @@
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
+/// Sleepers name their group with a bit, so that a ring can spare some of them.
+pub const EVERYONE: u32 = !0;
+
 /// Read `count`, look at what you are waiting for, then `wait`: no ring in between is missed.
-pub struct Bell(AtomicU32);
+pub struct Bell {
+    count: AtomicU32,
+    sleepers: AtomicU32,
+}
 
 impl Bell {
     pub const fn new() -> Self {
-        Self(AtomicU32::new(0))
+        Self { count: AtomicU32::new(0), sleepers: AtomicU32::new(0) }
     }
 
     pub fn count(&self) -> u32 {
-        self.0.load(SeqCst)
+        self.count.load(SeqCst)
     }
 
     pub fn ring(&self) {
-        self.ring_for(i32::MAX);
+        self.ring_for(i32::MAX, EVERYONE);
     }
 
-    pub fn ring_for(&self, sleepers: i32) {
-        self.0.fetch_add(1, SeqCst);
-        let wake = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: the word outlives the call.
-        unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), wake, sleepers) };
+    pub fn ring_for(&self, at_most: i32, groups: u32) {
+        self.count.fetch_add(1, SeqCst);
+        if self.sleepers.load(SeqCst) > 0 {
+            self.futex(libc::FUTEX_WAKE_BITSET, at_most as u32, ptr::null(), groups);
+        }
     }
 
     /// Sleeps until a ring, or until a time of the monotonic clock (`u64::MAX` for none).
     /// Returns true if a signal handler cut the sleep short.
-    pub fn wait(&self, count: u32, until: u64) -> bool {
+    pub fn wait(&self, count: u32, until: u64, group: u32) -> bool {
         let time = super::timespec(until);
         let time = if until == u64::MAX { ptr::null() } else { &raw const time };
-        let wait = libc::FUTEX_WAIT_BITSET | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: the word and the time outlive the call.
-        let result = unsafe {
-            libc::syscall(libc::SYS_futex, self.0.as_ptr(), wait, count, time, 0usize, !0u32)
-        };
+        self.sleepers.fetch_add(1, SeqCst);
+        let result = self.futex(libc::FUTEX_WAIT_BITSET, count, time, group);
+        self.sleepers.fetch_sub(1, SeqCst);
         result < 0 && super::errno() == libc::EINTR
+    }
+
+    fn futex(
+        &self,
+        operation: i32,
+        value: u32,
+        time: *const libc::timespec,
+        groups: u32,
+    ) -> libc::c_long {
+        let (word, operation) = (self.count.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG);
+        // SAFETY: the word outlives the call, and the time is null or does too.
+        unsafe { libc::syscall(libc::SYS_futex, word, operation, value, time, 0usize, groups) }
     }
 }
