@@ -56,7 +56,7 @@ soak: all rust-examples $(VENV)/ready
 	SOAK_STOPS=$(STOPS) $(PYTEST) tests/test_soak.py
 
 demo: all
-	PYTHONPATH=bindings/python:tests $(PYTHON) examples/demo/run.py
+	$(PYTHON) examples/demo/run.py
 
 bench: all
 	$(CARGO) build --locked --release --manifest-path benches/Cargo.toml --target-dir $(CARGO_TARGET_DIR)/benches
@@ -72,7 +72,7 @@ lint: java $(VENV)/ready
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	for source in $$(find benches examples tests -name '*.c'); do \
-		$(CC) -std=c99 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -Iinclude $$($(PYTHON) examples/demo/embedding.py --cflags) $$source || exit 1; \
+		$(CC) -std=c99 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -Iinclude $$($(PYTHON) examples/demo/embedding.py) $$source || exit 1; \
 	done
 	$(JAVAC) -Xlint:all -Werror -d build/lint -cp build/java/grace.jar $$(find benches examples -name '*.java')
 

@@ -1,7 +1,7 @@
 //! The language bindings that have attached, and the calls that only they make.
 
 use super::local::{self, LOCAL};
-use super::{Locked, inbox, lock, lock_started, workers};
+use super::{BELL, Locked, PROGRAM, inbox, lock, lock_started, workers};
 use crate::abi::{EnterFn, binding, event, main_thread, outcome, wait};
 use crate::error::{ErrorKind, Result};
 use crate::hooks::{Hook, Task};
@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 /// Errors and stacks are cut to this, so that a runaway one cannot use up the deadline.
 const MAX_NOTE_BYTES: usize = 64 << 10;
+const ERRAND_PATIENCE: u64 = 250 * crate::rows::MILLISECOND;
 
 #[derive(Clone, Copy)]
 pub struct Binding {
@@ -33,6 +34,8 @@ pub enum ExitTurn {
 pub struct Bindings {
     /// By id less one. `None` once retired.
     attached: Vec<Option<Binding>>,
+    /// The binding of each call that is under way, hooks and exit turns aside.
+    errands: Vec<u32>,
     jvm: Option<ExitTurn>,
     /// Fixed when they begin, since a binding retires during its turn.
     turns: Option<Vec<ExitTurn>>,
@@ -62,8 +65,9 @@ impl Bindings {
         }
     }
 
-    /// A JVM does not survive a fork.
-    pub fn forget_jvm(&mut self) {
+    /// Neither other threads nor a JVM survive a fork.
+    pub fn forget_parent(&mut self) {
+        self.errands.clear();
         (self.jvm, self.turns) = (None, None);
         for attached in &mut self.attached {
             attached.take_if(|attached| attached.flags & binding::ENDS_PROCESS != 0);
@@ -84,14 +88,22 @@ impl Bindings {
 
 impl Locked {
     /// Calls into the binding, unlocked.
-    pub(super) fn enter(self, binding: u32, event: i32, token: u64) -> Self {
-        let Some(binding) = self.facts.bindings.get(binding) else { return self };
+    pub(super) fn enter(mut self, id: u32, event: i32, token: u64) -> Self {
+        let Some(binding) = self.facts.bindings.get(id) else { return self };
+        let is_errand = event != event::RUN && event != event::END;
+        self.facts.bindings.errands.extend(is_errand.then_some(id));
         drop(self);
         // SAFETY: the binding vouched for its callback until it retires.
         unsafe {
             sys::thread::grace_guard_binding(binding.enter, event, token, workers::abandoned)
         };
-        lock()
+        self = lock();
+        let errands = &mut self.facts.bindings.errands;
+        if is_errand && let Some(position) = errands.iter().position(|errand| *errand == id) {
+            errands.swap_remove(position);
+            BELL.ring();
+        }
+        self
     }
 
     pub(super) fn take_exit_turn(mut self, turn: usize) -> Self {
@@ -137,10 +149,16 @@ pub fn attach(enter: EnterFn, is_halting: Option<extern "C" fn() -> bool>, flags
 }
 
 /// The language is going away, and is not entered again. With `run_hooks`, its hooks that have
-/// not started run first, in their order, on the calling thread; otherwise they will be skipped.
+/// not started run first: in a stop, at their turn, and otherwise at once, on the calling thread.
+/// Without it they will be skipped.
 pub fn retire(id: u32, run_hooks: bool) {
     let mut runtime = lock();
-    if run_hooks && !runtime.sequence.has_begun() {
+    runtime.drive();
+    if run_hooks && runtime.sequence.has_begun() {
+        if runtime.own_step().is_none() {
+            runtime = runtime.exit(wait::EXITING, 0);
+        }
+    } else if run_hooks {
         let hooks = &runtime.sequence.hooks;
         let own: Vec<_> = hooks.in_order().filter(|step| belongs_to(&hooks[*step], id)).collect();
         for step in own {
@@ -155,6 +173,14 @@ pub fn retire(id: u32, run_hooks: bool) {
     }
     runtime.real_sequence().main.unwinder.take_if(|unwinder| *unwinder == id);
     runtime.drive();
+    // A worker that is on its way in would find the language gone.
+    let give_up = sys::now() + ERRAND_PATIENCE;
+    while runtime.facts.bindings.errands.contains(&id) && sys::now() < give_up {
+        let count = BELL.count();
+        drop(runtime);
+        BELL.wait(count, give_up, PROGRAM);
+        runtime = lock();
+    }
 }
 
 fn belongs_to(hook: &Hook, id: u32) -> bool {

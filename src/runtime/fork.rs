@@ -48,7 +48,7 @@ impl Runtime {
         sys::exit::amend(None);
         self.registry.parent_watched |= self.sequence.main.watches && local::is_main();
         self.registry.unregistering = 0;
-        self.facts.bindings.forget_jvm();
+        self.facts.bindings.forget_parent();
         let unwinder = self.real_sequence().main.unwinder;
         self.forget_scope();
         self.sequence.hooks.shelve();
