@@ -17,7 +17,7 @@ CARGO_OUT := $(CARGO_TARGET_DIR)/$(PROFILE:dev=debug)
 VENV ?= build/venv
 PYTEST := $(VENV)/bin/python -m pytest -n 2
 
-.PHONY: all command rust-examples test test-rust test-processes sanitize lint clean FORCE
+.PHONY: all command rust-examples test test-rust test-processes test-python test-java sanitize lint clean FORCE
 .PHONY: install install-command install-java uninstall dist demo soak bench
 .DELETE_ON_ERROR:
 all: c command java python
@@ -47,6 +47,13 @@ test-rust:
 
 test-processes: all rust-examples $(VENV)/ready
 	$(PYTEST) $(PYTEST_ARGS)
+
+# For another PYTHON (with a VENV of its own), or another JAVA_HOME.
+test-python: python $(VENV)/ready
+	$(PYTEST) tests/python tests/test_scenarios.py -k 'python'
+
+test-java: java $(VENV)/ready
+	$(PYTEST) tests/java tests/test_scenarios.py tests/mixed tests/orders -k 'java or mixed'
 
 sanitize: c python command rust-examples $(VENV)/ready
 	TEST_CFLAGS=-fsanitize=address,undefined $(PYTEST) tests/c tests/test_scenarios.py \

@@ -21,7 +21,7 @@ def mixed_command():
     return [
         "env",
         f"PYTHONHOME={sys.base_prefix}",
-        f"PYTHONPATH={ROOT}/bindings/python:{ROOT}/tests/actors",
+        f"PYTHONPATH={ROOT}/bindings/python:{ROOT}/tests/actors:{ROOT}/tests/mixed",
         f"CLASSPATH={JAR}:{compile_java('tests/actors/Actor.java')}",
         host,
     ]

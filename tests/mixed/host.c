@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         if (!strncmp(argv[i], "python ", 7)) {
             if (!Py_IsInitialized()) start_python();
-            call_python("actor", "run", argv[i] + 7);
+            call_python("embedded", "run", argv[i] + 7);
         } else if (!strncmp(argv[i], "java ", 5)) {
             if (!java) start_java();
             call_java("Actor", "run", argv[i] + 5);

@@ -20,7 +20,7 @@ def hook(language, phase, body=""):
     return f"{PREFIXES[language]}hook {language}{phase} {phase} - {body}".strip()
 
 
-@pytest.mark.parametrize("order", itertools.permutations(PREFIXES), ids="-".join)
+@pytest.mark.parametrize("order", list(itertools.permutations(PREFIXES)), ids="-".join)
 def test_one_order_whichever_language_starts_first(actor, order):
     hooks = [hook(language, phase) for phase in (500, 300) for language in order]
     host = actor("mixed", *hooks, *WAIT)

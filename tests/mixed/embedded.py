@@ -1,0 +1,7 @@
+"""What host.c calls."""
+
+import actor
+
+
+def run(script):
+    actor.run(script.split())
