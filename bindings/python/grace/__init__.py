@@ -64,6 +64,8 @@ else:
     }
 
     def __getattr__(name):
+        if name == "testing":
+            return __import__(name, globals(), level=1)
         if name not in _LOADED_ON_USE:
             raise AttributeError(f"module 'grace' has no attribute {name!r}")
         module = __import__(_LOADED_ON_USE[name], globals(), level=1)

@@ -188,7 +188,7 @@ def _code_flags(function: object) -> int:
     return int(inner.__code__.co_flags) if is_python else 0
 
 
-def _check_callable(function: Any) -> None:
+def check_callable(function: Any) -> None:
     """Finds at start-up the mistakes that would otherwise show only in the middle of a stop."""
     if not callable(function):
         raise TypeError(f"a hook must be callable, not {function!r}")
@@ -202,8 +202,8 @@ def _check_callable(function: Any) -> None:
 
 
 def checked_phase(phase: int) -> int:
-    # The core takes negative numbers for moments, which are not for users.
-    if _core.c_integer(phase, "a phase") < 0:
+    # Negative numbers are moments, which are not for users.
+    if not 100 <= _core.c_integer(phase, "a phase") <= 699:
         raise ValueError(f"phase {phase} is not from 100 to 699")
     return phase
 
@@ -220,7 +220,7 @@ def register_hook(
     Within a phase, the hook registered last runs first. `timeout` shortens the time that the hook
     is given. The next hook of the same phase does not wait for a `concurrent` one.
     """
-    _check_callable(fn)
+    check_callable(fn)
     if name is None:
         name = getattr(_innermost(fn), "__qualname__", type(fn).__qualname__)
     if not isinstance(name, str):

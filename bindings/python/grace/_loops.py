@@ -78,16 +78,19 @@ class Home:
         done.result()
 
     def _start(self, hook: Hook, awaitable: Awaitable[object], done: Future[None]) -> None:
-        hook._runner = HookTask(_settle(awaitable, done), loop=self.loop, name=hook.name)
+        hook._runner = task = HookTask(_settle(awaitable, done), loop=self.loop, name=hook.name)
+        task.last_phase = max(hook.phase, _core.Phase.DRAIN - 1)
 
 
 class HookTask(asyncio.Task):  # type: ignore[type-arg]
     """It outlives the end of `asyncio.run`, which cancels every task from outside the loop."""
 
     is_last_of_its_loop = False
+    # Once the stop is past this phase, the hook has timed out.
+    last_phase = 0
 
     def cancel(self, *arguments: Any, **options: Any) -> bool:
-        if self.get_loop().is_running():
+        if self.get_loop().is_running() or _core.phase() > self.last_phase:
             return super().cancel(*arguments, **options)
         self.is_last_of_its_loop = True
         return False

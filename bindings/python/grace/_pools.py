@@ -1,0 +1,167 @@
+"""Managed pools. Every task runs, is handed back, or is counted as dropped."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from typing import Any
+
+from . import _control, _core, _cpython, _hooks, _stacks, _stdlib, _work
+from ._manage import PAUSE, Care
+from ._stdlib import Task
+
+OnLeftover = Callable[[list[Task]], object]
+
+
+class _Pool(Care):
+    def __init__(self, pool: Any, phase: int, on_leftover: OnLeftover | None) -> None:
+        super().__init__(pool)
+        self._on_leftover = on_leftover
+        self._dropped = 0
+        self._hook = self.add(self._drain, "", phase, _core.CANCEL_EARLY)
+        _work.pool_tests.add(self._owns_calling_thread)
+
+    def dismiss(self) -> None:
+        super().dismiss()
+        _work.pool_tests.discard(self._owns_calling_thread)
+
+    def is_finished(self) -> bool:
+        return _stdlib.is_shut_pool(self.thing) and self._has_ended(0) and not self._dropped
+
+    def _owns_calling_thread(self) -> bool:
+        thread = threading.current_thread()
+        return thread in _stdlib.pool_threads(self.thing)
+
+    def _refuse_new_tasks(self) -> None:
+        self.thing.shutdown(wait=False)
+
+    def _has_ended(self, patience: float) -> bool:
+        raise NotImplementedError
+
+    def _take_unstarted(self) -> list[Task]:
+        raise NotImplementedError
+
+    def _interrupt(self) -> str:
+        """Returns the stacks of the tasks, where they can be had."""
+        idents = [one.ident for one in _stdlib.pool_threads(self.thing) if one.is_alive()]
+        stacks = _stacks.of_runners(idents)
+        for ident in filter(None, idents):
+            _cpython.raise_in_thread(ident, _core.ShuttingDown)
+        return stacks
+
+    def _drain(self) -> None:
+        self._refuse_new_tasks()
+        while not self._has_ended(PAUSE):
+            if self._hook._cancelled:
+                self._cut_short()
+                break
+        if self._dropped:
+            raise _hooks.Verdict(_core.FAILED, f"{self._dropped} task(s) were dropped")
+
+    def _cut_short(self) -> None:
+        failure = None
+        try:
+            self._hand_back(self._take_unstarted())
+        except Exception as error:
+            failure = error
+        # The running tasks get most of what is left, and an interrupted one the rest to unwind in.
+        give_up = time.monotonic() + (_control.remaining() or 0) * 0.6
+        while not self._has_ended(PAUSE):
+            if time.monotonic() >= give_up:
+                stacks = self._interrupt()
+                self._has_ended((_control.remaining() or 0) / 4)
+                dropped = f", and {self._dropped} task(s) were dropped" if self._dropped else ""
+                message = f"its running tasks had to be interrupted{dropped}"
+                raise _hooks.Verdict(_core.TIMED_OUT, message, stacks)
+        if failure:
+            message = f"{self._dropped} task(s) were dropped: on_leftover raised"
+            stack = _stacks.of_exception(failure)
+            raise _hooks.Verdict(_core.FAILED, f"{message} {_stacks.summary(failure)}", stack)
+
+    def _hand_back(self, tasks: list[Task]) -> None:
+        count = len(tasks)
+        self._dropped += count
+        if tasks and self._on_leftover:
+            result: Any = self._on_leftover(tasks)
+            if hasattr(result, "__await__"):
+                from . import _loops
+
+                _loops.run(self._hook, result)
+            self._dropped -= count
+
+
+class _ThreadPool(_Pool):
+    def _has_ended(self, patience: float) -> bool:
+        alive = [thread for thread in _stdlib.pool_threads(self.thing) if thread.is_alive()]
+        if alive:
+            alive[0].join(patience)
+        return not any(thread.is_alive() for thread in alive)
+
+    def _take_unstarted(self) -> list[Task]:
+        return _stdlib.take_thread_tasks(self.thing)
+
+
+class _ProcessPool(_Pool):
+    def __init__(self, pool: Any, phase: int, on_leftover: OnLeftover | None) -> None:
+        self._parts = _stdlib.ProcessPoolParts(pool)
+        super().__init__(pool, phase, on_leftover)
+        # A signal to the whole group kills the workers, and the pool forgets its tasks at once.
+        self._submit, pool.submit = pool.submit, self._submit_and_follow
+        self._parts.manager()
+        for future in self._parts.futures():
+            future.add_done_callback(self._count_if_lost)
+
+    def _submit_and_follow(self, *arguments: Any, **options: Any) -> Future[Any]:
+        future: Future[Any] = self._submit(*arguments, **options)
+        self._parts.manager()
+        future.add_done_callback(self._count_if_lost)
+        return future
+
+    def _count_if_lost(self, future: Future[Any]) -> None:
+        if _core.phase() and not future.cancelled():
+            self._dropped += isinstance(future.exception(), BrokenExecutor)
+
+    def _has_ended(self, patience: float) -> bool:
+        if manager := self._parts.manager():
+            manager.join(patience)
+        return not (manager and manager.is_alive())
+
+    def _take_unstarted(self) -> list[Task]:
+        return self._parts.take_tasks()
+
+    def _interrupt(self) -> str:
+        for process in list(self._parts.processes.values()):
+            process.kill()
+        return ""
+
+
+class _MultiprocessingPool(_Pool):
+    def _refuse_new_tasks(self) -> None:
+        self.thing.close()
+
+    def _has_ended(self, patience: float) -> bool:
+        if _stdlib.pool_has_jobs(self.thing):
+            time.sleep(patience)
+            return False
+        if patience:
+            self.thing.join()
+        return True
+
+    def _take_unstarted(self) -> list[Task]:
+        error = _core.ShuttingDown("the process stopped before this task was started")
+        return list(_stdlib.take_pool_tasks(self.thing, error, PAUSE))
+
+    def _interrupt(self) -> str:
+        stacks = super()._interrupt()
+        self.thing.terminate()
+        return stacks
+
+
+def care_for(pool: object, phase: int, on_leftover: OnLeftover | None) -> Care:
+    if _stdlib.is_instance(pool, "multiprocessing.pool", "Pool"):
+        return _MultiprocessingPool(pool, phase, on_leftover)
+    if _stdlib.is_instance(pool, "concurrent.futures.process", "ProcessPoolExecutor"):
+        return _ProcessPool(pool, phase, on_leftover)
+    return _ThreadPool(pool, phase, on_leftover)
