@@ -153,7 +153,8 @@ impl<'a> Timeline<'a> {
         let mut labels = vec![(' ', DIM); self.bar_columns];
         let mut rule = vec![('─', DIM); self.bar_columns];
         // Ticks at round times, as close as their labels allow.
-        let closest = self.axis_ms * 9.0 / self.bar_columns as f64;
+        let label_columns = if self.axis_ms < 1.0 { 9.0 } else { 7.0 };
+        let closest = self.axis_ms * label_columns / self.bar_columns as f64;
         let decade = 10f64.powf(closest.log10().floor());
         let gap = [1.0, 2.0, 5.0].into_iter().map(|n| n * decade).find(|gap| *gap >= closest);
         for tick in (0..self.bar_columns).map(|n| n as f64 * gap.unwrap_or(10.0 * decade)) {

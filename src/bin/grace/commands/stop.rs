@@ -82,10 +82,11 @@ impl Errand {
             }
         };
         let ending = loop {
-            let ending = self.see_out(processes)?;
+            let is_grace = processes.iter().any(|&process| Client::could_serve(process));
+            let ending = self.see_out(processes, is_grace)?;
             // A supervisor or a keeper that was killed has not taken the program with it.
-            match target.find() {
-                Ok(Found::Orphaned(survivors)) => processes = survivors,
+            match is_grace.then(|| target.find()) {
+                Some(Ok(Found::Orphaned(survivors))) => processes = survivors,
                 _ => break ending,
             }
         };
@@ -95,12 +96,12 @@ impl Errand {
         Ok(ending)
     }
 
-    fn see_out(&mut self, processes: Vec<Process>) -> Result<Option<Ending>> {
+    fn see_out(&mut self, processes: Vec<Process>, is_grace: bool) -> Result<Option<Ending>> {
         if self.stops {
             processes.iter().try_for_each(|&process| check_permission(process))?;
         }
         if let [process] = processes[..]
-            && Client::could_serve(process)
+            && is_grace
         {
             let watch = Watch::new(process);
             if self.stops && process.stat().is_some_and(|stat| stat.state == 'T') {

@@ -101,24 +101,20 @@ impl<'a> Keeper<'a> {
         self.announce_programs();
         sys::shed_start_up_code();
         // A dry run, so that the first real signal does not wait for page faults.
-        self.send_directly(Signal::plain(0));
+        self.hear(Signal::plain(0));
         self.serve()
     }
 
     /// Stops whatever children this process has.
     pub fn clear_up(mut self) -> Ending {
-        self.stop(Signal::plain(SIGTERM));
+        self.stop(Signal::plain(SIGTERM), false);
         self.serve()
     }
 
     fn serve(mut self) -> Ending {
         loop {
             while let Some(signal) = self.signals.next() {
-                match signal.number {
-                    SIGCHLD => {}
-                    _ if signal.asks_to_stop() && self.teardown.is_none() => self.stop(signal),
-                    _ => self.forward(signal),
-                }
+                self.hear(signal);
             }
             while let Some(order) = self.supervisor.as_mut().and_then(Channel::receive) {
                 self.obey(order);
@@ -140,26 +136,46 @@ impl<'a> Keeper<'a> {
         ending
     }
 
+    /// Not inlined, so that the dry run maps the very code that a real signal runs.
+    #[inline(never)]
+    fn hear(&mut self, signal: Signal) {
+        if signal.number == SIGCHLD {
+            return;
+        }
+        let sent = self.send_directly(signal);
+        if signal.asks_to_stop() && self.teardown.is_none() {
+            self.stop(signal, sent);
+        } else if !sent && signal.number != 0 {
+            self.forward(signal);
+        }
+    }
+
     fn obey(&mut self, order: Order) {
         if let Order::Stop { signal, timeout } = order {
             if self.teardown.is_none() {
-                self.stop(Signal::plain(signal));
+                let signal = Signal::plain(signal);
+                self.stop(signal, self.send_directly(signal));
             }
             self.kill_at = earliest([self.kill_at, timeout.map(|time| Instant::now() + time)]);
         }
     }
 
     /// Passes the signal on at once, if the first program is there and is no shell.
-    fn send_directly(&self, signal: Signal) -> Option<Process> {
-        let (pid, command_line) = self.first.as_ref().filter(|_| !signal.from_terminal)?;
-        (!command_line.is_shell()).then(|| send_to_child(*pid, signal.number))?;
-        self.programs.get(pid).copied()
+    fn send_directly(&self, signal: Signal) -> bool {
+        let Some((pid, command_line)) = &self.first else { return false };
+        if signal.from_terminal || command_line.is_shell() {
+            return false;
+        }
+        send_to_child(*pid, signal.number);
+        // If the program was woken on this core, it goes before our bookkeeping.
+        std::thread::yield_now();
+        true
     }
 
-    fn stop(&mut self, signal: Signal) {
-        let signalled = self.send_directly(signal);
+    /// `sent` says that the first program has the signal already.
+    fn stop(&mut self, signal: Signal, sent: bool) {
         let mut teardown = Teardown::new(signal, true);
-        if let Some(program) = signalled {
+        if sent && let Some(&program) = self.programs.values().next() {
             teardown.add_signalled(program, Role::Program, self.blind_group.is_some());
             if program.stat().is_some_and(|stat| stat.state == 'T') {
                 send_to_child(program.pid, SIGCONT);
@@ -194,9 +210,6 @@ impl<'a> Keeper<'a> {
     }
 
     fn forward(&self, signal: Signal) {
-        if self.send_directly(signal).is_some() {
-            return;
-        }
         let targets: Vec<_> = if let Some(teardown) = &self.teardown {
             teardown.signalled().collect()
         } else {
