@@ -7,6 +7,7 @@ import pytest
 from command.reports import report_with, step
 from command.support import GRACE, PROGRAM, PROGRAM_SH, is_alive, started
 from harness import eventually
+from native import compile_native
 
 DRILL = ["drill", "--ready", "notify"]
 NOTIFYING = [*PROGRAM, "--notify"]
@@ -58,6 +59,14 @@ def test_a_failed_hook_fails_even_if_the_status_hides_it(grace):
     drill = grace("drill", "--ready", "exec:test -e up", "bash", "-c", script, status=1)
     assert "1 step failed" in drill.stderr
     assert any("cache" in line and "failed" in line for line in drill.out)
+
+
+def test_the_report_of_a_program_with_the_library_is_drawn(grace):
+    actor = compile_native("tests/actors/actor.c")
+    hooks = ["hook cache 400 - nap 1", "hook database 500 - fail"]
+    drill = grace(*DRILL, actor, *hooks, "ready", "wait", "exit status", status=1)
+    drawn = [(line.split()[0], line.split()[-1]) for line in drill.out if line[:3].count(" ") == 2]
+    assert drawn[-2:] == [("cache", "ok"), ("database", "failed")]
 
 
 def test_a_cancelled_drill_stops_its_program(spawn, tmp_path):

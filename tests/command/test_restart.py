@@ -97,7 +97,7 @@ def test_no_connection_fails_in_an_overlap(grace, server):
 def test_the_old_program_ends_first_and_a_second_restart_is_refused(spawn, grace, tmp_path):
     grace(*START, *NOTIFYING, "--gate", "go")
     restart = spawn(GRACE, *RESTART)
-    restart.expect("to end: flushing", "err")
+    restart.expect("): flushing", "err")
     assert "another restart is under way" in grace(*RESTART, status=1).stderr
     assert grace("status", *PIDFILE).out[0].startswith("restarting")
     assert living(tmp_path) == [True]
@@ -175,7 +175,7 @@ def test_a_crashed_successor_is_not_taken_for_alive_while_its_workers_linger(
     successor = f"{worker} & until test -e worker.started; do sleep 0.01; done; exit 3"
     check = ["--ready", "exec:grep -q 'worker stopping' server.log"]
     restart = spawn(GRACE, *OVERLAP, *check, "sh", "-c", successor)
-    restart.expect("to end", "err")
+    restart.expect("left", "err")
     (tmp_path / "go").touch()
     assert restart.wait() == 1
     assert "status 3" in restart.stderr and "the old program is still running" in restart.stderr

@@ -117,6 +117,18 @@ def test_killing_only_the_wrapper_still_stops_the_program_gracefully(spawn, tmp_
     assert run.out[1:] == CLEAN_STOP
 
 
+def test_a_stop_that_meets_a_daemons_parent_as_a_zombie_gives_the_daemons_status(spawn):
+    run = spawn(GRACE, "run", "--", "sh", "-c", f"echo up $$; read go; {SERVER} &")
+    parent = last_number(run.expect("up"))
+    run.signal(signal.SIGSTOP)
+    eventually(lambda: state_of(run.pid) == "T")
+    run.tell()
+    run.expect("ready")
+    eventually(lambda: state_of(parent) == "Z")
+    run.signal()
+    assert run.stop(signal.SIGCONT) == 7
+
+
 def test_a_producer_that_dies_does_not_spoil_a_clean_status(spawn):
     run = spawn(GRACE, "run", "--", "sh", "-c", f"sleep 600 | {PROGRAM_SH}")
     run.expect("ready")

@@ -140,7 +140,7 @@ def test_a_start_during_a_stop_waits_and_then_starts(spawn, grace, tmp_path):
     os.kill(supervisor_of(tmp_path), signal.SIGTERM)
     await_text(tmp_path / "server.log", "stopping")
     start = spawn(GRACE, *START, *NOTIFYING)
-    start.expect("to end", "err")
+    start.expect("flushing", "err")
     (tmp_path / "go").touch()
     assert start.wait() == 0
     assert [is_alive(pid) for pid in started(tmp_path)] == [False, True]
@@ -151,12 +151,23 @@ def test_stop_and_status_show_the_programs_progress(spawn, grace, tmp_path):
     stops = [spawn(GRACE, "stop", *PIDFILE), spawn(GRACE, "stop", "--pid", supervisor_of(tmp_path))]
     progress = r"flushing the \u{1b}[1mcache"
     for stop in stops:
-        stop.expect(f"to end: {progress}", "err")
+        stop.expect(f"): {progress}", "err")
     status = grace("status", *PIDFILE)
     assert status.out[0].startswith("stopping") and status.out[1].endswith(progress)
     (tmp_path / "go").touch()
     assert [stop.wait() for stop in stops] == [0, 0]
     assert "again" not in (tmp_path / "server.log").read_text()
+
+
+def test_only_the_program_itself_can_say_that_the_service_is_stopping(grace, tmp_path):
+    worker = f"{PROGRAM_SH} --name worker --notify --gate never"
+    gates = "--start-gate worker.started --gate never"
+    grace(*START, "sh", "-c", f"{PROGRAM_SH} --notify {gates} --child '{worker}'; true")
+    await_text(tmp_path / "server.log", "ready", times=2)
+    for name, state in [("worker", "running"), ("program", "stopping")]:
+        os.kill(started(tmp_path, name)[0], signal.SIGTERM)
+        await_text(tmp_path / "server.log", f"{name} child ran")
+        assert grace("status", *PIDFILE).out[0].startswith(state)
 
 
 @pytest.mark.parametrize("giver", ["start", "stop"])

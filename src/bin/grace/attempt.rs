@@ -81,7 +81,7 @@ impl Attempt {
     }
 
     fn show(&mut self, goal: &str) -> Option<Instant> {
-        self.progress.waiting_for(|| waiting_on(&self.client.state, goal))
+        self.progress.show(|| waiting_on(&self.client.state, goal))
     }
 
     pub fn await_launch(&mut self) -> Step {
@@ -211,10 +211,13 @@ impl Attempt {
     }
 }
 
-/// "java (pid 7) to end: what it last said".
+/// A line of progress. A program that is stopping says best what the wait is for.
 pub fn waiting_on(state: &State, goal: &str) -> String {
     let alive: Vec<_> = state.programs.iter().filter(|program| program.is_alive()).collect();
     let who = if alive.is_empty() { "the program".into() } else { some_of(alive.iter()) };
-    let said = state.progress.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
-    format!("{who} to {goal}{said}")
+    match &state.progress {
+        Some(said) if state.is_stopping => format!("{who}: {said}"),
+        Some(said) => format!("waiting for {who} to {goal}: {said}"),
+        None => format!("waiting for {who} to {goal}"),
+    }
 }

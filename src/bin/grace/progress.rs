@@ -36,21 +36,21 @@ impl Progress {
         self.began.elapsed()
     }
 
-    /// Shows "waiting for `what`" if it is time to, and says when to call again.
-    pub fn waiting_for(&mut self, what: impl FnOnce() -> String) -> Option<Instant> {
+    /// Shows the line if it is time to, and says when to call again.
+    pub fn show(&mut self, what: impl FnOnce() -> String) -> Option<Instant> {
         let now = Instant::now();
         if now >= self.next {
             let what = what();
             self.next = now + if self.is_live { REDRAW } else { BETWEEN_LINES };
             if self.is_live {
-                draw(&format!("grace: [{:.1} s] waiting for {what}", self.elapsed().as_secs_f64()));
+                draw(&format!("grace: [{:.1} s] {what}", self.elapsed().as_secs_f64()));
                 self.last = Some((what, now));
             } else if self
                 .last
                 .as_ref()
                 .is_none_or(|(said, at)| *said != what || now - *at >= REPEAT)
             {
-                warn(format_args!("[{}] waiting for {what}", span(self.elapsed())));
+                warn(format_args!("[{}] {what}", span(self.elapsed())));
                 self.last = Some((what, now));
             }
         }

@@ -4,7 +4,7 @@ use crate::ending::Ending;
 use crate::sys::process::{Pipe, Process, pipe_at, stat};
 use crate::sys::signals::Signal;
 use crate::sys::{earliest, has_come, own_pid};
-use crate::wrapper::{self, CommandLine, Frozen, has};
+use crate::wrapper::{self, CommandLine, Frozen, Kind, has};
 use libc::{SIGCONT, SIGPIPE, SIGTERM};
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
@@ -24,7 +24,7 @@ pub enum Role {
 struct Member {
     process: Process,
     role: Role,
-    is_shell: bool,
+    kind: Kind,
     /// Set until a reader has been signalled.
     reads: Option<Pipe>,
     linger_ends: Option<Instant>,
@@ -74,19 +74,19 @@ impl Teardown {
             self.frozen.release();
         }
         for process in found.programs {
-            self.add_signalled(process, role, CommandLine::of(process.pid).is_shell());
+            self.add_signalled(process, role, CommandLine::of(process.pid).kind());
             deliver(process, signal);
         }
         for (process, pipe) in found.readers {
             let reader =
-                Member { process, role, is_shell: false, reads: Some(pipe), linger_ends: None };
+                Member { process, role, kind: Kind::Other, reads: Some(pipe), linger_ends: None };
             self.members.insert(process.pid, reader);
         }
     }
 
     /// Takes on a process that has had its signal.
-    pub fn add_signalled(&mut self, process: Process, role: Role, is_shell: bool) {
-        let member = Member { process, role, is_shell, reads: None, linger_ends: None };
+    pub fn add_signalled(&mut self, process: Process, role: Role, kind: Kind) {
+        let member = Member { process, role, kind, reads: None, linger_ends: None };
         self.ended(process.pid, None, false);
         self.members.insert(process.pid, member);
         self.signalled[role as usize] += 1;
@@ -99,15 +99,21 @@ impl Teardown {
             self.signalled[member.role as usize] -= 1;
         }
         if let Some(ending) = ending.filter(|_| member.role == Role::Program) {
-            self.count(ending, member.is_shell || was_shell, member.reads.is_some());
+            self.count(
+                ending,
+                if was_shell { Kind::Shell } else { member.kind },
+                member.reads.is_some(),
+            );
         }
     }
 
     /// Lets a program's ending compete to be the result.
-    pub fn count(&mut self, ending: Ending, is_shell: bool, is_reader: bool) {
+    pub fn count(&mut self, ending: Ending, kind: Kind, is_reader: bool) {
         let as_asked = ending.is_by_stop_signal() || ending.is_by(self.signal.number);
         let weight = match ending {
-            Ending::Signal(_) if is_shell && as_asked => Weight::OfWrapper,
+            Ending::Signal(_) if kind == Kind::Shell && as_asked => Weight::OfWrapper,
+            // The parent of a daemon, caught in the act of handing over.
+            Ending::SUCCESS if kind == Kind::Exiting => Weight::OfWrapper,
             Ending::SUCCESS if is_reader => Weight::ReaderFinished,
             Ending::SUCCESS => Weight::Finished,
             _ if as_asked || ending == Ending::Signal(SIGPIPE) => Weight::DiedAsAsked,

@@ -286,6 +286,10 @@ impl<'a> Timeline<'a> {
         let length = (duration / self.axis_ms * self.bar_columns as f64).round() as usize;
         let texture = if length == 0 && texture != '·' { '▏' } else { texture };
         cells[first..].iter_mut().take(length.max(1)).for_each(|cell| *cell = (texture, style));
+        // A bar that runs past its cut-off does not hide it.
+        let crossed =
+            cutoff.and_then(|ms| self.cell(ms)).filter(|&c| first < c && c + 1 < first + length);
+        crossed.inspect(|&cell| cells[cell] = ('┊', style));
         cells
     }
 

@@ -28,11 +28,26 @@ impl CommandLine {
     }
 
     /// A script's first argument is its interpreter, whereas its `comm` is the script's name.
-    pub fn is_shell(&self) -> bool {
+    pub fn kind(&self) -> Kind {
         let mut start = [0; 256];
-        self.0.as_ref().is_some_and(|file| file.read_at(&mut start, 0).is_ok())
-            && start.split(|&byte| byte == 0).next().is_some_and(is_shell_name)
+        match self.0.as_ref().map(|file| file.read_at(&mut start, 0)) {
+            Some(Ok(0)) => Kind::Exiting,
+            _ if start.split(|&byte| byte == 0).next().is_some_and(is_shell_name) => Kind::Shell,
+            _ => Kind::Other,
+        }
     }
+
+    pub fn is_shell(&self) -> bool {
+        self.kind() == Kind::Shell
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Shell,
+    /// It has let go of its memory, so no signal can change how it ends.
+    Exiting,
+    Other,
 }
 
 pub fn has(mask: u64, signal: i32) -> bool {

@@ -42,10 +42,13 @@ def pass_gate(path):
 
 
 if options.daemon:
+    parents_gone, held = os.pipe()
     for _ in range(2):
         if os.fork():
             os._exit(0)
         os.setsid()
+    os.close(held)
+    os.read(parents_gone, 1)
 if options.child:
     subprocess.Popen(f"exec {options.child}", shell=True)
 pass_gate(options.start_gate)

@@ -122,7 +122,7 @@ fn stop(attempt: &mut Attempt, args: &Drill) -> Result<Observed> {
             client.send(&Request::Stop { signal: args.signal, timeout: Some(Duration::ZERO) });
             killed = true;
         }
-        let redraw = progress.waiting_for(|| waiting_on(&client.state, "end"));
+        let redraw = progress.show(|| waiting_on(&client.state, "end"));
         match client.next(earliest([redraw, kill_at])) {
             Some(Notice::Leftovers(names)) => attempt.leftovers.extend(names),
             Some(Notice::Extend(time)) if args.timeout.is_none() => {

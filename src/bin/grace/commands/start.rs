@@ -124,10 +124,11 @@ fn join(args: &Start, progress: &mut Progress) -> Result<bool> {
         while client.state.phase != Phase::Running {
             let goal = if client.state.phase == Phase::Stopping { "end" } else { "be ready" };
             if has_come(give_up) {
-                let message = format!("gave up waiting for {}", waiting_on(&client.state, goal));
+                let message =
+                    format!("gave up (--ready-timeout): {}", waiting_on(&client.state, goal));
                 return Err(Failure::new(TIMED_OUT, message));
             }
-            let redraw = progress.waiting_for(|| waiting_on(&client.state, goal));
+            let redraw = progress.show(|| waiting_on(&client.state, goal));
             client.next(earliest([redraw, give_up]));
             match client.is_open() {
                 true => {}

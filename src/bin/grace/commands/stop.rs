@@ -13,7 +13,7 @@ use crate::sys::{earliest, has_come};
 use crate::target::{Found, not_ours};
 use crate::teardown::{Role, Teardown};
 use crate::words::{say, some_of, span};
-use crate::wrapper::{self, CommandLine};
+use crate::wrapper::{self, CommandLine, Kind};
 use libc::{SIGCONT, SIGKILL, SIGTERM};
 use rustix::process::{Pid, test_kill_process};
 use std::collections::HashMap;
@@ -143,9 +143,9 @@ impl Errand {
     /// Shows progress, and says when to wake. It fails once the time is up.
     fn pass_time(&mut self, what: impl Fn() -> String) -> Result<Option<Instant>> {
         if has_come(self.time_up) {
-            return Err(Failure::new(TIMED_OUT, format_args!("gave up waiting for {}", what())));
+            return Err(Failure::new(TIMED_OUT, format_args!("gave up (--timeout): {}", what())));
         }
-        Ok(earliest([self.progress.waiting_for(what), self.time_up]))
+        Ok(earliest([self.progress.show(what), self.time_up]))
     }
 
     fn wait_for_any(&mut self, mut processes: Vec<Process>) -> Result<Option<Ending>> {
@@ -159,7 +159,10 @@ impl Errand {
         for process in processes {
             let watch = watches.remove(&process.pid).unwrap_or_else(|| Watch::new(process));
             while watch.process.is_alive() {
-                watch.sleep(None, self.pass_time(|| format!("{} to end", watch.process))?);
+                watch.sleep(
+                    None,
+                    self.pass_time(|| format!("waiting for {} to end", watch.process))?,
+                );
             }
             endings.push(watch.ending());
         }
@@ -212,14 +215,15 @@ impl Errand {
                 let members: Vec<_> = teardown.members().chain(commands.drain(..)).collect();
                 for victim in descendants(members.iter().map(|m| m.pid)).into_iter().chain(members)
                 {
-                    teardown.add_signalled(victim, Role::Leftover, false);
+                    teardown.add_signalled(victim, Role::Leftover, Kind::Other);
                     victim.signal(SIGKILL).map_err(|_| not_ours(victim))?;
                 }
                 killed = true;
                 continue;
             }
-            let redraw =
-                self.progress.waiting_for(|| format!("{} to end", some_of(teardown.members())));
+            let redraw = self
+                .progress
+                .show(|| format!("waiting for {} to end", some_of(teardown.members())));
             watch.sleep(Some(interruptions.as_fd()), earliest([redraw, look_again, self.time_up]));
             if let Some(signal) = interruptions.next() {
                 // The wrappers must not stay frozen.

@@ -5,8 +5,9 @@ use super::launch::{Launch, Provisions};
 use super::notify::Inbox;
 use crate::ending::Ending;
 use crate::sys::channel::Channel;
-use crate::sys::process::Process;
+use crate::sys::process::{Process, pipe_at};
 use crate::sys::{self, signals::Signals};
+use crate::wrapper;
 use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +33,8 @@ pub struct Generation {
     pub progress: Option<String>,
     /// As the keeper told it. A keeper that is gone without a word was killed.
     pub ending: Option<Ending>,
+    /// Workers and helpers that have announced a stop of their own.
+    leaving_alone: Vec<Process>,
 }
 
 impl Generation {
@@ -53,11 +56,37 @@ impl Generation {
             is_stopping: false,
             progress: None,
             ending: None,
+            leaving_alone: Vec::new(),
         }
     }
 
+    /// Every process of the tree has the socket, and a worker that is being replaced must not be
+    /// taken for the whole service stopping.
+    pub fn speaks_for_itself_only(&mut self, sender: i32, message: &str) -> bool {
+        if self.is_stopping {
+            return false;
+        }
+        self.leaving_alone.retain(|process| process.is_alive());
+        if message.lines().any(|line| line == "STOPPING=1") && !self.is_program(sender) {
+            self.leaving_alone.extend(Process::find(sender));
+            return true;
+        }
+        self.leaving_alone.iter().any(|process| process.pid == sender)
+    }
+
+    fn is_program(&self, pid: i32) -> bool {
+        let stdin = self.programs.first().and_then(|program| pipe_at(program.pid, 0));
+        let found = wrapper::unwrap(self.programs.clone(), stdin, libc::SIGTERM, None);
+        found
+            .programs
+            .iter()
+            .chain(found.readers.iter().map(|(reader, _)| reader))
+            .any(|p| p.pid == pid)
+    }
+
     /// Asks the keeper to stop its tree.
-    pub fn stop(&self, signal: i32, timeout: Option<Duration>) {
+    pub fn stop(&mut self, signal: i32, timeout: Option<Duration>) {
+        self.is_stopping = true;
         self.channel.send(&Order::Stop { signal, timeout });
     }
 }

@@ -8,7 +8,7 @@ use crate::sys::signals::{Signal, Signals, send_to_child, send_to_group};
 use crate::sys::{self, Reaped, earliest, has_come, own_pid};
 use crate::teardown::{LOOK_AGAIN, Role, Teardown, has_had};
 use crate::words::{some_of, warn};
-use crate::wrapper::{self, CommandLine, has, is_shell_name};
+use crate::wrapper::{self, CommandLine, Kind, has, is_shell_name};
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -163,7 +163,7 @@ impl<'a> Keeper<'a> {
     /// Passes the signal on at once, if the first program is there and is no shell.
     fn send_directly(&self, signal: Signal) -> bool {
         let Some((pid, command_line)) = &self.first else { return false };
-        if signal.from_terminal || command_line.is_shell() {
+        if signal.from_terminal || command_line.kind() != Kind::Other {
             return false;
         }
         send_to_child(*pid, signal.number);
@@ -176,7 +176,8 @@ impl<'a> Keeper<'a> {
     fn stop(&mut self, signal: Signal, sent: bool) {
         let mut teardown = Teardown::new(signal, true);
         if sent && let Some(&program) = self.programs.values().next() {
-            teardown.add_signalled(program, Role::Program, self.blind_group.is_some());
+            let kind = if self.blind_group.is_some() { Kind::Shell } else { Kind::Other };
+            teardown.add_signalled(program, Role::Program, kind);
             if program.stat().is_some_and(|stat| stat.state == 'T') {
                 send_to_child(program.pid, SIGCONT);
             }
@@ -237,7 +238,7 @@ impl<'a> Keeper<'a> {
             let was_shell = name.is_some_and(|(named, name)| named == pid && self.is_shell(&name));
             if let Some(teardown) = &mut self.teardown {
                 if !teardown.contains(pid) && !process::proc_is_ours() {
-                    teardown.count(ending, false, false);
+                    teardown.count(ending, Kind::Other, false);
                 }
                 teardown.ended(pid, Some(ending), was_shell);
             } else if self.programs.remove(&pid).is_some() {
@@ -245,7 +246,7 @@ impl<'a> Keeper<'a> {
                 program_ended = true;
                 if was_shell && ending.is_by_stop_signal() && self.programs.is_empty() {
                     let mut teardown = Teardown::new(Signal::plain(SIGTERM), true);
-                    teardown.count(ending, true, false);
+                    teardown.count(ending, Kind::Shell, false);
                     self.begin(teardown);
                 } else if ending != Ending::SUCCESS {
                     self.first_failure.get_or_insert(ending);

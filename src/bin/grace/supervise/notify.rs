@@ -28,8 +28,8 @@ impl Inbox {
         Ok(Self { address: format!("@{name}"), socket })
     }
 
-    /// The next message. A stranger's is empty: anyone can reach an abstract socket.
-    pub fn receive(&self) -> Option<String> {
+    /// The next message and its sender. A stranger's is empty: anyone can reach an abstract socket.
+    pub fn receive(&self) -> Option<(String, i32)> {
         let mut text = [0; 4096];
         // With no room for descriptors the kernel closes them, which answers a barrier.
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmCredentials(1))];
@@ -37,14 +37,13 @@ impl Inbox {
         let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
         let buffers = &mut [IoSliceMut::new(&mut text)];
         let length = rustix::net::recvmsg(&self.socket, buffers, &mut control, flags).ok()?.bytes;
-        let trusted = control.drain().any(|message| match message {
-            RecvAncillaryMessage::ScmCredentials(sender) => {
-                [0, own_uid()].contains(&sender.uid.as_raw())
-                    || process::is_descendant(sender.pid.as_raw_pid())
-            }
-            _ => false,
-        });
-        Some(String::from_utf8_lossy(&text[..if trusted { length } else { 0 }]).into_owned())
+        let sender = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmCredentials(sender) => Some(sender),
+            _ => None,
+        })?;
+        let pid = sender.pid.as_raw_pid();
+        let trusted = [0, own_uid()].contains(&sender.uid.as_raw()) || process::is_descendant(pid);
+        Some((String::from_utf8_lossy(&text[..if trusted { length } else { 0 }]).into_owned(), pid))
     }
 }
 

@@ -166,7 +166,7 @@ impl Supervisor {
     }
 
     fn stop(&mut self, signal: i32, timeout: Option<Duration>) {
-        self.generations.iter().for_each(|generation| generation.stop(signal, timeout));
+        self.generations.iter_mut().for_each(|generation| generation.stop(signal, timeout));
         self.wind_up();
     }
 
@@ -276,21 +276,23 @@ impl Supervisor {
     }
 
     fn retire(&mut self, timeout: Option<Duration>) {
-        self.move_on(Standing::Current, Standing::Retiring)
-            .inspect(|old| old.stop(SIGTERM, timeout));
+        if let Some(old) = self.move_on(Standing::Current, Standing::Retiring) {
+            old.stop(SIGTERM, timeout);
+        }
     }
 
     fn reject_trial(&mut self) {
         let timeout = self.restart.take_if(|restart| restart.overlap).and_then(|r| r.timeout);
-        self.move_on(Standing::OnTrial, Standing::Rejected)
-            .inspect(|new| new.stop(SIGTERM, timeout));
+        if let Some(new) = self.move_on(Standing::OnTrial, Standing::Rejected) {
+            new.stop(SIGTERM, timeout);
+        }
     }
 
     fn find(&self, standing: Standing) -> Option<&Generation> {
         self.generations.iter().find(|generation| generation.standing == standing)
     }
 
-    fn move_on(&mut self, from: Standing, to: Standing) -> Option<&Generation> {
+    fn move_on(&mut self, from: Standing, to: Standing) -> Option<&mut Generation> {
         let generation = self.generations.iter_mut().find(|g| g.standing == from)?;
         generation.standing = to;
         Some(generation)
@@ -308,8 +310,11 @@ impl Supervisor {
         for index in 0..self.generations.len() {
             // A bounded number, so that a flood cannot keep a signal waiting.
             for _ in 0..64 {
-                let Some(message) = self.generations[index].inbox.receive() else { break };
-                self.hear_program(index, &message);
+                let generation = &mut self.generations[index];
+                let Some((message, sender)) = generation.inbox.receive() else { break };
+                if !generation.speaks_for_itself_only(sender, &message) {
+                    self.hear_program(index, &message);
+                }
             }
             while let Some(news) = self.generations[index].channel.receive() {
                 match news {
