@@ -57,7 +57,7 @@ test-java: java $(VENV)/ready
 
 sanitize: c python command rust-examples $(VENV)/ready
 	TEST_CFLAGS=-fsanitize=address,undefined $(PYTEST) tests/c tests/test_scenarios.py \
-		-k 'not (rust- or python or java-)' -m 'not unsanitized'
+		-k 'not (rust- or python or java-)'
 
 soak: all rust-examples $(VENV)/ready
 	SOAK_STOPS=$(STOPS) $(PYTEST) tests/test_soak.py

@@ -77,7 +77,7 @@ static CALLING_THREAD: AtomicI32 = AtomicI32::new(0);
 pub extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
     let errno = sys::errno();
     // The program's handler may chain back to this one.
-    if info != saved_info() {
+    if number != CAUSE.load(SeqCst) || !is_in_program_handler() {
         route(number, info, context);
     }
     sys::set_errno(errno);
@@ -100,11 +100,14 @@ fn route(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
         INTERRUPT_PASSED_ON.store(true, SeqCst);
         return call_program(info);
     }
-    let chained = !is_ours(&Disposition::of(number));
+    let current = Disposition::of(number);
+    let chained = !is_ours(&current);
     if chained && route.yields.load(SeqCst) {
         return;
     }
-    // SAFETY: it is what the kernel passed, directly or through a handler that chains.
+    // Code that chains to a handler, or restores it, through `signal` does not pass a siginfo.
+    let info = if !chained && current.gets_info() { info } else { std::ptr::null_mut() };
+    // SAFETY: it is null, or what the kernel passed.
     if number == libc::SIGINT && unsafe { signal::sender(info) } != Some(sys::pid()) {
         force_on_second_interrupt();
     }
@@ -113,7 +116,14 @@ fn route(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
         // SAFETY: as above; a siginfo_t is made of whole, aligned words.
         let words = unsafe { info.cast::<[u64; INFO_WORDS]>().as_ref() };
         INFO.iter().zip(words.unwrap_or(&[0; _])).for_each(|(to, from)| to.store(*from, SeqCst));
+        // SAFETY: only the one sender that is filling the mailbox touches it.
+        unsafe { (*saved_info()).si_signo = number };
     });
+}
+
+fn is_in_program_handler() -> bool {
+    let thread = CALLING_THREAD.load(SeqCst);
+    thread != 0 && thread == sys::thread::tid()
 }
 
 /// Calls the program's handler, for the signal that `release_to_program` raised.
@@ -241,8 +251,9 @@ pub fn release_to_program() -> Option<i32> {
 
 /// True if the calling thread is inside the program's handler, from which it will not return.
 pub fn exit_from_program_handler() -> bool {
-    let inside = CALL.load(SeqCst) == RUNNING && CALLING_THREAD.load(SeqCst) == sys::thread::tid();
+    let inside = is_in_program_handler();
     if inside {
+        CALLING_THREAD.store(0, SeqCst);
         CALL.store(TOOK, SeqCst);
     }
     inside

@@ -17,8 +17,8 @@ use std::os::fd::{IntoRawFd, RawFd};
 
 /// How long a connection may stay silent, once STOP has begun, before it counts as idle.
 const IDLE_MS: i64 = 250;
-/// The pause before accepting again, when the process is out of descriptors or memory.
-const SHORTAGE_MS: i32 = 10;
+/// The pause before accepting again after a passing error.
+const RETRY_MS: i32 = 10;
 /// A shared listener never stops filling, so its backlog is served up to Linux's default length.
 const SHARED_BACKLOG: usize = 4096;
 const FIRST_PASSED_FD: RawFd = 3;
@@ -183,14 +183,14 @@ pub fn accept(listener: RawFd, flags: u32) -> Result<RawFd> {
         let pause = match error.raw_os_error().unwrap_or(0) {
             libc::EAGAIN | libc::EINVAL if stopped => return Err(finish(listener)),
             // A Unix listener is shut a moment before the gate is.
-            libc::EINVAL if admission::phase() >= crate::phase::STOP => SHORTAGE_MS,
+            libc::EINVAL if admission::phase() >= crate::phase::STOP => RETRY_MS,
             libc::EAGAIN => -1,
-            libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM => SHORTAGE_MS,
             libc::EBADF | libc::EINVAL | libc::ENOTSOCK | libc::EOPNOTSUPP => {
                 return Err(failed(error));
             }
-            // The trouble of one connection, such as ECONNABORTED.
-            _ => continue,
+            libc::ECONNABORTED | libc::EINTR => continue,
+            // A shortage of descriptors or memory, or trouble on the network.
+            _ => RETRY_MS,
         };
         if flags & wait::POLL != 0 {
             return Err(ErrorKind::Again.into());

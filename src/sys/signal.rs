@@ -45,6 +45,10 @@ impl Disposition {
         self.0.sa_sigaction == libc::SIG_IGN
     }
 
+    pub fn gets_info(&self) -> bool {
+        self.0.sa_flags & libc::SA_SIGINFO != 0
+    }
+
     /// The handler's address.
     pub fn handler(&self) -> Option<usize> {
         (!self.is_default() && !self.is_ignored()).then_some(self.0.sa_sigaction)

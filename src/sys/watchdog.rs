@@ -5,14 +5,16 @@
 
 use super::signal::{self, Disposition};
 use super::{exit, fd, timespec};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use once_cell::race::OnceBox;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst};
 
 const DISARMED: u64 = u64::MAX;
 /// If the last message blocks, the next tick ends the process without it.
 const REPEAT_NANOS: u64 = 20_000_000;
 
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
-static HANDLER: AtomicUsize = AtomicUsize::new(0);
+/// The registry installs its handler only once, so a forked child needs a copy.
+static INSTALLED: OnceBox<Disposition> = OnceBox::new();
 static TIMER: AtomicI32 = AtomicI32::new(-1);
 static DEADLINE: AtomicU64 = AtomicU64::new(DISARMED);
 static REMINDER: AtomicU64 = AtomicU64::new(DISARMED);
@@ -21,7 +23,10 @@ static SILENT: AtomicBool = AtomicBool::new(false);
 /// Takes a real-time signal that nobody uses. valgrind and the JVM take the topmost ones.
 pub fn install(status: i32, silent: bool, remind: fn()) {
     SILENT.store(silent, SeqCst);
-    if SIGNAL.load(SeqCst) != 0 {
+    if let Some(installed) = INSTALLED.get() {
+        if Disposition::of(SIGNAL.load(SeqCst)).is_default() {
+            installed.install(SIGNAL.load(SeqCst));
+        }
         return;
     }
     let mut candidates = (libc::SIGRTMIN()..libc::SIGRTMAX() - 4).rev();
@@ -46,7 +51,7 @@ pub fn install(status: i32, silent: bool, remind: fn()) {
     // SAFETY: the action makes only async-signal-safe calls.
     if unsafe { signal_hook_registry::register_sigaction(number, bite) }.is_ok() {
         SIGNAL.store(number, SeqCst);
-        HANDLER.store(Disposition::of(number).handler().unwrap_or(0), SeqCst);
+        INSTALLED.get_or_init(|| Box::new(Disposition::of(number)));
     }
 }
 
@@ -94,11 +99,16 @@ pub fn reminder() -> u64 {
 
 /// The program may have taken the signal since, or reset it: then the timer must stay quiet.
 fn is_installed() -> bool {
-    Disposition::of(SIGNAL.load(SeqCst)).handler() == Some(HANDLER.load(SeqCst))
+    INSTALLED
+        .get()
+        .is_some_and(|ours| ours.handler() == Disposition::of(SIGNAL.load(SeqCst)).handler())
 }
 
 /// A forked child inherits no timer.
 pub fn forget() {
+    if is_installed() {
+        Disposition::default_action().install(SIGNAL.load(SeqCst));
+    }
     TIMER.store(-1, SeqCst);
     DEADLINE.store(DISARMED, SeqCst);
     REMINDER.store(DISARMED, SeqCst);

@@ -79,7 +79,8 @@ static bool is_default(int signal) {
 CASE(loading_and_asking_change_nothing) {
     assert(grace_phase() == 0 && grace_signal() == 0 && grace_remaining_ms() == -1);
     assert(grace_work_count() == 0 && grace_set_deadline(5000) == 0);
-    for (int signal = 1; signal < 32; signal++) assert(is_default(signal));
+    assert(is_default(SIGTERM) && is_default(SIGINT) && is_default(SIGHUP));
+    for (int signal = SIGRTMIN; signal <= SIGRTMAX; signal++) assert(is_default(signal));
     assert(grace_init() == 0 && !is_default(SIGTERM) && is_default(SIGPIPE));
     return 0;
 }

@@ -86,6 +86,25 @@ CASE(a_later_handler_is_taken_back) {
     return up_and_wait();
 }
 
+static void (*earlier)(int);
+
+/* Calls it as `signal` says to, with rubbish where a siginfo would be. */
+static void chain(int number) { say("handler"), ((void (*)(int, long))(void (*)(void))earlier)(number, 1); }
+
+CASE(a_later_handler_chains) {
+    hook_saying("hook", 400);
+    earlier = signal(SIGTERM, chain);
+    say("up");
+    while (grace_phase() == 0) usleep(1000);
+    return 0;
+}
+
+CASE(a_later_handler_chains_and_is_taken_back) {
+    hook_saying("hook", 400);
+    earlier = signal(SIGTERM, chain);
+    return grace_init(), up_and_wait();
+}
+
 CASE(sigwait_with_plugin) {
     sigset_t only;
     int signal;
@@ -183,6 +202,8 @@ CASE(a_forked_child_has_its_handler_back) {
     grace_init();
     struct sigaction action;
     pid_t child = fork();
+    for (int number = SIGRTMIN; child == 0 && number <= SIGRTMAX; number++)
+        assert(sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
     if (child == 0) _exit(sigaction(SIGTERM, NULL, &action) || action.sa_sigaction != note);
     return status_of(child);
 }

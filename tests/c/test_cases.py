@@ -4,6 +4,12 @@ from signal import SIGINT, SIGTERM, SIGUSR1
 
 import pytest
 
+
+def complaints(process):
+    """LeakSanitizer remarks, in a forked child, on the threads that were left behind."""
+    return [line for line in process.err if "was not suspended" not in line]
+
+
 SELF_CHECKING = [
     ("api.c", "bad_arguments"),
     ("api.c", "limits"),
@@ -20,7 +26,7 @@ SELF_CHECKING = [
 @pytest.mark.parametrize(("source", "name"), SELF_CHECKING)
 def test_assertions_hold(case, source, name):
     process = case(source, name)
-    assert (process.wait(), process.stderr) == (0, "")
+    assert (process.wait(), complaints(process)) == (0, [])
 
 
 # Source, case, signal, the lines after `up`, status, and what stderr mentions.
@@ -43,6 +49,8 @@ STOPS = [
         "",
     ),
     ("hosts.c", "a_chosen_deadline_spares_the_rest_of_a_normal_exit", None, "hook,atexit", 0, ""),
+    ("hosts.c", "a_later_handler_chains", SIGTERM, "handler,hook", 0, ""),
+    ("hosts.c", "a_later_handler_chains_and_is_taken_back", SIGTERM, "handler,hook", 0, ""),
     ("hosts.c", "a_hook_forks", SIGTERM, "hook", 0, ""),
     ("faults.c", "exit_in_a_hook_of_the_waiting_thread", SIGTERM, "later", 3, "called exit"),
     ("faults.c", "exit_in_a_hook_of_the_exiting_thread", None, "later", 3, "called exit"),
@@ -69,7 +77,7 @@ def test_stop(case, row):
     if signal:
         process.signal(signal)
     assert (process.wait(), ",".join(process.out[1:])) == (status, lines), process.stderr
-    assert mention in process.stderr if mention else process.stderr == ""
+    assert mention in process.stderr if mention else complaints(process) == []
 
 
 @pytest.mark.parametrize(
