@@ -65,3 +65,7 @@ pub mod internal {
     pub use crate::table::{Table, check, fast, table};
     pub use crate::text::{parse_duration, printable, signal_name};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct TheManualsPrograms;
