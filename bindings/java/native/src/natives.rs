@@ -52,9 +52,6 @@ natives! {
         let (error, stack) = (env.read_for_c(error), env.read_for_c(stack));
         call!(explain(pointer(&error), pointer(&stack)))
     }
-    c"warn" c"(Ljava/lang/String;)V" |env, text: Text| -> () {
-        call!(warn(pointer(&env.read_for_c(text))))
-    }
     c"await" c"(II)I" |_, flags: u32, status: i32| -> i32 { call!(wait(flags, status, 0, -1)) }
     c"awaitOutside" c"(Ljava/lang/Object;II)I"
     |env, monitor: jobject, flags: u32, status: i32| -> i32 {
@@ -78,11 +75,12 @@ natives! {
         call!(listen(pointer(&env.read_for_c(address))))
     }
     c"accept" c"(II)I" |_, fd: i32, flags: u32| -> i32 { call!(accept(fd, flags)) }
+    c"ownListener" c"(I)V" |_, fd: i32| -> () { call!(own_listener(fd)) }
     c"stopListening" c"(I)Z" |_, fd: i32| -> bool { call!(stop_listening(fd)) }
     c"readable" c"(I)I" |_, fd: i32| -> i32 { call!(readable(fd, wait::INTERRUPTIBLE)) }
     c"idleMs" c"()J" |_| -> i64 { call!(idle_ms()) }
     c"hasInput" c"(I)Z" |_, fd: i32| -> bool { has_input(fd) }
-    c"isUnix" c"(I)Z" |_, fd: i32| -> bool { is_unix(fd) }
+    c"ipVersion" c"(I)I" |_, fd: i32| -> i32 { ip_version(fd) }
     c"scopeOpen" c"()I" |_| -> i32 { call!(scope_open()) }
     c"scopeStop" c"()I" |_| -> i32 { call!(scope_stop(libc::SIGTERM, wait::NO_HOOKS)) }
     c"scopeReport" c"()[Ljava/lang/String;" |env| -> jobject {
@@ -138,12 +136,16 @@ fn has_input(fd: c_int) -> bool {
     unsafe { libc::poll(&mut request, 1, 0) > 0 }
 }
 
-fn is_unix(fd: c_int) -> bool {
+fn ip_version(fd: c_int) -> i32 {
     let (mut domain, mut size): (c_int, _) = (0, size_of::<c_int>() as libc::socklen_t);
     let place = (&raw mut domain).cast();
     // SAFETY: the size is that of the place.
     unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_DOMAIN, place, &mut size) };
-    domain == libc::AF_UNIX
+    match domain {
+        libc::AF_INET => 4,
+        libc::AF_INET6 => 6,
+        _ => 0,
+    }
 }
 
 fn unlock(env: Env, member: jobject) -> Option<()> {

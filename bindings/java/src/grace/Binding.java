@@ -6,11 +6,19 @@ final class Binding {
 
     static {
         Reserve.keep();
-        Exit.intercept();
-        MainThread.follow();
-        Signals.declareHandlers();
+        boolean isInTime = Exit.intercept();
+        if (isInTime) {
+            MainThread.follow();
+            Signals.declareHandlers();
+        }
         // If this fails, so does the call that needs it, with the reason.
         Native.init();
+        if (!isInTime) {
+            // Hooks are refused from now on, since the JVM would not wait for them.
+            Native.await(Native.EXITING | Native.NORMAL_END, 0);
+            Native.retire(ID, false);
+            Reserve.dismiss();
+        }
     }
 
     private Binding() {}

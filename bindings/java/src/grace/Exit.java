@@ -10,8 +10,13 @@ import java.util.concurrent.ConcurrentHashMap;
  * the exiting thread, and before those, which close the logs.
  */
 final class Exit implements Runnable {
+    /** How often a wait for a thread checks whether that has begun to exit. */
+    static final long LOOK_MS = 10;
+
     private static final int APPLICATION_SLOT = 1;
     private static final Set<Thread> EXITING = ConcurrentHashMap.newKeySet();
+    /** For an exit that had read the slot a moment before, and for a JVM that has none. */
+    private static final Thread FALLBACK = new Thread(null, new Exit(null, null), "grace-exit", 0, false);
     /** The sequence is over, so the exit's details can change nothing. */
     private static volatile boolean isDecided;
 
@@ -23,7 +28,18 @@ final class Exit implements Runnable {
         this.jvmHooks = jvmHooks;
     }
 
-    static void intercept() {
+    /** False if the JVM is running its shutdown hooks already. */
+    static boolean intercept() {
+        takeSlot();
+        try {
+            Runtime.getRuntime().addShutdownHook(FALLBACK);
+            return true;
+        } catch (IllegalStateException tooLate) {
+            return false;
+        }
+    }
+
+    private static void takeSlot() {
         try {
             Class.forName("java.lang.ApplicationShutdownHooks");
             Class<?> lock = Class.forName("java.lang.Shutdown");
@@ -33,13 +49,17 @@ final class Exit implements Runnable {
                 slots[APPLICATION_SLOT] = new Exit(lock, slots[APPLICATION_SLOT]);
             }
         } catch (ClassNotFoundException | LinkageError otherJvm) {
-            Runtime.getRuntime().addShutdownHook(new Thread(new Exit(null, null), "grace-exit"));
+            // The fallback is then the only way.
         }
     }
 
     /** Whether the thread is ending the program, and so will never finish what it was doing. */
     static boolean isExiting(Thread thread) {
         return EXITING.contains(thread);
+    }
+
+    static boolean hasBegun() {
+        return !EXITING.isEmpty();
     }
 
     static void noteDecided() {
@@ -58,24 +78,29 @@ final class Exit implements Runnable {
         } finally {
             Reserve.dismiss();
             if (jvmHooks != null) {
-                jvmHooks.run();
+                runJvmHooks();
             }
         }
+    }
+
+    private void runJvmHooks() {
+        // After a first exit this throws, as the hooks would, and the JVM ignores it.
+        Runtime.getRuntime().removeShutdownHook(FALLBACK);
+        jvmHooks.run();
     }
 
     private void leave() {
         boolean isLastThread = Thread.currentThread().getName().equals("DestroyJavaVM");
         int status = isLastThread && MainThread.IS_LAUNCHED ? Internals.NO_EXIT : Internals.exitStatus();
-        if (status == Internals.NO_EXIT && !MainThread.IS_LAUNCHED && Native.phase() == 0) {
+        if (status == Internals.NO_EXIT && !MainThread.IS_LAUNCHED) {
             // The host destroys its JVM, and lives on.
             Native.retire(Binding.ID, true);
             return;
         }
         int flags = Native.EXITING | (status >= 0 ? Native.EXACT : 0);
-        if (status == Internals.NO_EXIT || MainThread.isCurrent()) {
+        if (prepare() && (status == Internals.NO_EXIT || MainThread.isCurrent())) {
             flags |= Native.NORMAL_END;
         }
-        prepare();
         // Inside the lock, any other System.exit would block unseen, and with it a hook.
         if (lock == null) {
             Native.await(flags, Math.max(status, 0));
@@ -86,13 +111,14 @@ final class Exit implements Runnable {
         Native.retire(Binding.ID, false);
     }
 
-    private static void prepare() {
+    /** False if the stop could wait for ever for work that this exit has orphaned. */
+    private static boolean prepare() {
         MainThread.noteExit();
         try {
             EXITING.add(Thread.currentThread());
-            Ledger.current().writeOff();
+            return Ledger.settle();
         } catch (OutOfMemoryError full) {
-            // The stop then waits for this thread's work until the cut-off, and still runs.
+            return false;
         }
     }
 

@@ -1,8 +1,16 @@
 package grace;
 
+import java.io.IOException;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
 import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 
 /**
  * Graceful shutdown for the whole process.
@@ -135,5 +143,91 @@ public final class Grace {
      */
     public static Work continueWork() {
         return Work.carryOn();
+    }
+
+    /**
+     * Passes the queue's items to the handler, each as work, until the stop has drained it.
+     *
+     * <p>After STOP it goes on until no other work is in flight and every consumed queue is empty.
+     * Items that are left when DRAIN ends stay in the queue for a FLUSH hook; any that are still there
+     * after the last phase fail the stop. An interrupt makes it return, and stays set.
+     *
+     * @throws E what the handler throws, which ends this consumer
+     */
+    public static <T, E extends Exception> void consume(
+            BlockingQueue<T> queue, ItemHandler<? super T, E> handler) throws E {
+        Objects.requireNonNull(queue, "queue");
+        new QueueConsumer<T, E>(queue, Objects.requireNonNull(handler, "handler")).consume();
+    }
+
+    /**
+     * Has the stop wind something up.
+     *
+     * <ul>
+     *   <li>An {@code ExecutorService} runs its queue in DRAIN. Tasks that there is no time for count as
+     *       dropped, which fails the stop.
+     *   <li>A {@code Thread} is joined as in-flight work.
+     *   <li>An {@code HttpServer} stops accepting in STOP, its requests are in-flight work, and it is
+     *       closed in DRAIN.
+     *   <li>A {@code Process} or {@code ProcessHandle} gets SIGTERM in CLOSE, and SIGKILL at the cut-off.
+     *   <li>Anything else has its {@code close}, {@code shutdown} or {@code stop} called in CLOSE.
+     * </ul>
+     *
+     * @return the same object
+     * @throws IllegalArgumentException if it is none of these
+     * @throws ShuttingDownException if its phase is over
+     */
+    public static <T> T manage(T thing) {
+        return Managed.manage(thing, null, null);
+    }
+
+    /** As {@link #manage(Object)}, in another {@link Phase}. */
+    public static <T> T manage(T thing, int phase) {
+        return Managed.manage(thing, phase, null);
+    }
+
+    /**
+     * As {@link #manage(Object)}, but tasks that there is no time for go to the callback, before FLUSH.
+     * It is not called if there are none. A {@code Runnable} comes back as it was submitted, and its
+     * future is cancelled; a {@code Callable} comes back inside a {@code Runnable}.
+     */
+    public static <T extends ExecutorService> T manage(T pool, Consumer<List<Runnable>> onLeftover) {
+        return Managed.manage(pool, null, Objects.requireNonNull(onLeftover, "onLeftover"));
+    }
+
+    /** As {@link #manage(ExecutorService, Consumer)}, in another {@link Phase}. */
+    public static <T extends ExecutorService> T manage(T pool, int phase, Consumer<List<Runnable>> onLeftover) {
+        return Managed.manage(pool, phase, Objects.requireNonNull(onLeftover, "onLeftover"));
+    }
+
+    /**
+     * Listens on {@code host:port}, {@code [::1]:port} or {@code unix:PATH}. If a supervisor has passed
+     * a socket with that address, in {@code LISTEN_FDS} or as descriptor 0, that one is used.
+     *
+     * @throws IllegalArgumentException if the address cannot be understood
+     */
+    public static ServerSocketChannel listen(String address) throws IOException {
+        return Sockets.listen(address);
+    }
+
+    /**
+     * Waits for a connection, which counts as work until it is closed. On the main thread it also does
+     * what {@link #watch} does.
+     *
+     * @return null once STOP has begun and the backlog has been served; also, for a non-blocking
+     *     listener, when no connection is waiting
+     */
+    public static SocketChannel accept(ServerSocketChannel listener) throws IOException {
+        return Sockets.accept(listener);
+    }
+
+    /**
+     * Waits for a connection's next request.
+     *
+     * @return true when a read would not block; false when STOP has begun and the connection has
+     *     stayed silent for a short while
+     */
+    public static boolean readable(SocketChannel connection) throws IOException {
+        return Sockets.readable(connection);
     }
 }

@@ -11,6 +11,8 @@ import java.util.WeakHashMap;
 final class Ledger {
     private static final ThreadLocal<Ledger> CURRENT = new ThreadLocal<>();
     private static final Set<Ledger> ALL = Collections.newSetFromMap(new WeakHashMap<>());
+    /** The JVM's exit has to find it after the thread has ended. */
+    private static volatile Ledger ofMain;
 
     static {
         Binding.start();
@@ -21,8 +23,10 @@ final class Ledger {
     private long balance;
     private volatile long endedElsewhere;
     private boolean isWrittenOff;
-    /** The connection that the thread was last seen to serve. */
-    Channel connection;
+    /** The connection that the thread last accepted or waited on. */
+    private Channel connection;
+    /** It waited on it, and so has not just handed it on. */
+    private boolean servesConnection;
 
     static Ledger current() {
         Ledger ledger = CURRENT.get();
@@ -35,6 +39,9 @@ final class Ledger {
             ALL.add(ledger);
         }
         CURRENT.set(ledger);
+        if (MainThread.isCurrent()) {
+            ofMain = ledger;
+        }
         return ledger;
     }
 
@@ -54,19 +61,35 @@ final class Ledger {
         }
     }
 
+    void noteConnection(Channel latest, boolean servesIt) {
+        connection = latest;
+        servesConnection = servesIt;
+    }
+
     boolean isBusy() {
         return balance > endedElsewhere || connection != null && connection.isOpen();
     }
 
-    /** The thread is exiting, and will never end its work. */
-    synchronized void writeOff() {
-        for (; balance > endedElsewhere; balance--) {
+    /**
+     * Ends the work that the exiting thread, or a main thread that has ended, never will. False if some
+     * is left that may or may not have been handed on.
+     */
+    static boolean settle() {
+        Ledger main = ofMain;
+        boolean isSettled = main == null || main.thread.isAlive() || main.writeOff();
+        return isSettled & current().writeOff() & !Managed.current().connections.sweep();
+    }
+
+    private synchronized boolean writeOff() {
+        if (servesConnection) {
+            Managed.current().connections.writeOff(connection);
+        }
+        boolean handsWorkOn = endedElsewhere > 0;
+        for (; !handsWorkOn && balance > 0; balance--) {
             isWrittenOff = true;
             Native.workEnd();
         }
-        if (connection != null) {
-            Connections.writeOff(connection);
-        }
+        return balance <= endedElsewhere;
     }
 
     static String describeBusyThreads() {

@@ -1,6 +1,123 @@
 package grace;
 
+import java.util.ArrayList;
+import java.util.IdentityHashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ExecutorService;
+import java.util.function.Consumer;
+
+/** The things that grace looks after, for the process or for one test scope. */
 final class Managed {
-    static Managed replace(Managed next) { return next; }
-    static boolean runsAcceptedWork() { return false; }
+    private static final int FIRST_SWEEP = 64;
+    private static volatile Managed current = new Managed();
+
+    final Connections connections = new Connections();
+    private final Map<Object, Charge> charges = new IdentityHashMap<>();
+    private final List<Pool> pools = new ArrayList<>();
+    private int sweepAt = FIRST_SWEEP;
+
+    /** One such thing, as the step that winds it up. */
+    abstract static class Charge extends Step {
+        /** Registers it, in its usual place if the phase is null. */
+        abstract void enlist(Integer phase);
+
+        void discharge() {
+            unregister(Native.POLL);
+        }
+
+        /** Whether it is over already, and can be forgotten. */
+        boolean isFinished() {
+            return false;
+        }
+
+        static String nameOf(Object thing) {
+            String name = thing.getClass().getName();
+            return name.substring(name.lastIndexOf('.') + 1);
+        }
+    }
+
+    static Managed current() {
+        return current;
+    }
+
+    static Managed replace(Managed next) {
+        Managed previous = current;
+        current = next;
+        return previous;
+    }
+
+    static <T> T manage(T thing, Integer phase, Consumer<List<Runnable>> onLeftover) {
+        Objects.requireNonNull(thing, "the object to manage");
+        current.add(thing, chargeFor(thing, onLeftover), phase);
+        return thing;
+    }
+
+    private static Charge chargeFor(Object thing, Consumer<List<Runnable>> onLeftover) {
+        if (thing instanceof ExecutorService pool) {
+            return new Pool(pool, onLeftover);
+        } else if (thing instanceof Thread thread) {
+            return new Join(thread);
+        } else if (thing instanceof Process process) {
+            return new Child(process.toHandle(), process);
+        } else if (thing instanceof ProcessHandle process) {
+            return new Child(process, null);
+        }
+        // By name, because a trimmed runtime may lack the module.
+        for (Class<?> type = thing.getClass(); type != null; type = type.getSuperclass()) {
+            if (type.getName().equals("com.sun.net.httpserver.HttpServer")) {
+                return HttpDrain.of(thing);
+            }
+        }
+        return new Closing(thing);
+    }
+
+    /** Managing something again replaces what was said before, so it is still wound up once. */
+    synchronized void add(Object thing, Charge charge, Integer phase) {
+        if (charges.size() >= sweepAt) {
+            sweep();
+        }
+        charge.enlist(phase);
+        Charge earlier = charges.put(thing, charge);
+        if (earlier != null) {
+            forget(earlier);
+        }
+        if (charge instanceof Pool pool) {
+            pools.add(pool);
+        }
+    }
+
+    synchronized Charge get(Object thing) {
+        return charges.get(thing);
+    }
+
+    /** A program may manage a thread or a process for every job that it ever does. */
+    private void sweep() {
+        for (Iterator<Charge> rest = charges.values().iterator(); rest.hasNext(); ) {
+            Charge charge = rest.next();
+            if (charge.isFinished()) {
+                rest.remove();
+                forget(charge);
+            }
+        }
+        sweepAt = Math.max(FIRST_SWEEP, 2 * charges.size());
+    }
+
+    private void forget(Charge charge) {
+        charge.discharge();
+        if (charge instanceof Pool) {
+            pools.remove(charge);
+        }
+    }
+
+    synchronized boolean isInPool() {
+        for (Pool pool : pools) {
+            if (pool.runsCurrentThread()) {
+                return true;
+            }
+        }
+        return false;
+    }
 }

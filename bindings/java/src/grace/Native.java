@@ -57,7 +57,6 @@ final class Native {
     static native int unregister(long id, int flags);
     static native long next(int outcome);
     static native void explain(String error, String stack);
-    static native void warn(String text);
     static native int await(int flags, int status);
     static native void mainThread(int news);
     static native void assignRole(int signal, int role);
@@ -75,6 +74,7 @@ final class Native {
     static native void consumerClose(long id);
     static native int listen(String address);
     static native int accept(int listener, int flags);
+    static native void ownListener(int listener);
     static native boolean stopListening(int listener);
     static native int readable(int fd);
     static native long idleMs();
@@ -89,7 +89,8 @@ final class Native {
     /** Whether a read or an accept would not block. */
     static native boolean hasInput(int fd);
 
-    static native boolean isUnix(int socket);
+    /** 4, 6, or 0 for a Unix socket. */
+    static native int ipVersion(int socket);
 
     /** Blocks until {@link #dismissStandby}, which a worker that finds the heap full also calls. */
     static native void standBy();

@@ -1,0 +1,152 @@
+package grace;
+
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.TimeUnit;
+
+/** One call of {@link Grace#consume}. */
+final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
+    private final BlockingQueue<? extends T> queue;
+    private final ItemHandler<? super T, E> handler;
+    private final Ledger ledger = Ledger.current();
+    /** The thread may be interrupted only while it waits for an item, never in the handler. */
+    private boolean isWaiting;
+    private boolean wasWoken;
+
+    QueueConsumer(BlockingQueue<? extends T> queue, ItemHandler<? super T, E> handler) {
+        this.queue = queue;
+        this.handler = handler;
+    }
+
+    void consume() throws E {
+        Grace.watch();
+        Audit audit = Audit.join(queue);
+        try {
+            long id = Native.check(Native.consumerOpen());
+            try (this) {
+                set();
+                untilStop();
+                untilDrained(id);
+            } catch (InterruptedException interrupted) {
+                Thread.currentThread().interrupt();
+            } finally {
+                Native.consumerClose(id);
+            }
+        } finally {
+            audit.leave();
+        }
+    }
+
+    private void untilStop() throws E, InterruptedException {
+        while (!isDue()) {
+            if (Thread.interrupted()) {
+                throw new InterruptedException();
+            }
+            T item = queue.poll();
+            handle(item != null ? item : take());
+        }
+    }
+
+    /** Null if STOP began first. */
+    private T take() throws InterruptedException {
+        synchronized (this) {
+            if (isDue()) {
+                return null;
+            }
+            isWaiting = true;
+        }
+        try {
+            return queue.take();
+        } catch (InterruptedException interrupted) {
+            if (stopWaiting()) {
+                return null;
+            }
+            throw interrupted;
+        } finally {
+            stopWaiting();
+        }
+    }
+
+    /** True if the interrupt was grace's own, which it clears. */
+    private synchronized boolean stopWaiting() {
+        isWaiting = false;
+        if (wasWoken) {
+            Thread.interrupted();
+        }
+        return wasWoken;
+    }
+
+    @Override
+    synchronized void wake() {
+        if (isWaiting) {
+            wasWoken = true;
+            sleeper.interrupt();
+        }
+    }
+
+    private void untilDrained(long id) throws E, InterruptedException {
+        int flags = (MainThread.isCurrent() ? Native.ON_MAIN : 0)
+                | (Join.awaitsCurrentThread() ? Native.ON_MANAGED_THREAD : 0);
+        // The core refuses once the consumers are done, or their time is.
+        for (long pauseMs = 0; pauseMs >= 0 && Gate.has(Native.STOPPED) && !Gate.has(Native.SEALED); ) {
+            T item = queue.poll(pauseMs, TimeUnit.MILLISECONDS);
+            handle(item);
+            pauseMs = item != null ? 0 : Native.consumerIdle(id, flags);
+        }
+    }
+
+    /** An item that has left the queue is handled, even if the gate has just closed. */
+    @SuppressWarnings("try")
+    private void handle(T item) throws E {
+        if (item != null) {
+            try (Work work = Work.tryCarryOn(ledger)) {
+                handler.handle(item);
+            }
+        }
+    }
+
+    /** Fails the stop if the queue still has items after the last phase. */
+    private static final class Audit extends Managed.Charge {
+        private final BlockingQueue<?> queue;
+        private int consumers;
+
+        private Audit(BlockingQueue<?> queue) {
+            this.queue = queue;
+        }
+
+        static Audit join(BlockingQueue<?> queue) {
+            Managed managed = Managed.current();
+            synchronized (managed) {
+                Audit audit = managed.get(queue) instanceof Audit known ? known : null;
+                if (audit == null) {
+                    audit = new Audit(queue);
+                    managed.add(queue, audit, null);
+                }
+                synchronized (audit) {
+                    audit.consumers++;
+                }
+                return audit;
+            }
+        }
+
+        synchronized void leave() {
+            consumers--;
+        }
+
+        @Override
+        void enlist(Integer phase) {
+            register(nameOf(queue), Native.AUDIT, Native.AT_MOMENT | Native.QUIET);
+        }
+
+        @Override
+        int run() {
+            int left = queue.size();
+            String items = left == 1 ? " queued item was" : " queued items were";
+            return left == 0 ? Native.OK : report(Native.FAILED, left + items + " dropped");
+        }
+
+        @Override
+        synchronized boolean isFinished() {
+            return consumers == 0 && queue.isEmpty();
+        }
+    }
+}
