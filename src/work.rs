@@ -40,6 +40,8 @@ pub struct Slot {
     next: AtomicPtr<Slot>,
     pub hands_work_on: AtomicBool,
     pub tid: AtomicI32,
+    /// The pointer of the thread that has it, or 0.
+    pub thread: AtomicU64,
 }
 
 impl Slot {
@@ -96,7 +98,8 @@ pub static GATE: Gate = new_gate!();
 #[cfg(grace_loom)]
 loom::lazy_static! { pub static ref GATE: Gate = new_gate!(); }
 
-fn follow(link: &AtomicPtr<Slot>) -> Option<&'static Slot> {
+#[inline]
+pub fn follow(link: &AtomicPtr<Slot>) -> Option<&'static Slot> {
     // SAFETY: links are null or come from `add_slot`, which leaks the slot.
     unsafe { link.load(Acquire).as_ref() }
 }

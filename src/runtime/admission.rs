@@ -15,13 +15,13 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Acquire, Ordering::Rela
 /// `Some` has no need to look for the first copy.
 #[inline]
 pub fn try_work_begin() -> Option<bool> {
-    let slot = LOCAL.with(|local| local.slot.get())?;
+    let slot = local::slot_at_hand()?;
     (!GATE.has(STIRRED | STOPPED | DORMANT)).then(|| admit(slot, STOPPED))
 }
 
 #[inline]
 pub fn try_work_end() -> Option<()> {
-    LOCAL.with(|local| local.slot.get()).map(end)
+    local::slot_at_hand().map(end)
 }
 
 /// A copy whose runtime is not the one in use stays `DORMANT`, so this is never wrongly true.

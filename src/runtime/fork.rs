@@ -65,6 +65,15 @@ impl Runtime {
             local.exited_with.set(None);
             local.slot.get()
         });
-        own_slot.inspect(|slot| slot.tid.store(sys::pid(), Relaxed));
+        // New threads reuse the stacks, and so the pointers, of those that were left behind.
+        self.vacant_slots.clear();
+        for slot in GATE.slots() {
+            if own_slot.is_some_and(|own| std::ptr::eq(own, slot)) {
+                slot.tid.store(sys::pid(), Relaxed);
+            } else {
+                slot.thread.store(0, Relaxed);
+                self.vacant_slots.push(slot);
+            }
+        }
     }
 }

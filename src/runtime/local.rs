@@ -5,10 +5,10 @@
 use super::{Runtime, lock};
 use crate::hooks::HookId;
 use crate::sys::{self, thread::Farewell};
-use crate::work::{GATE, Slot};
+use crate::work::{self, GATE, Slot};
 use once_cell::race::OnceBox;
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed, Ordering::Release};
 
 /// The step that a thread is running, or describing.
 #[derive(Clone, Copy)]
@@ -41,6 +41,23 @@ thread_local! {
             exited_with: Cell::new(None),
         }
     };
+}
+
+/// Slots by a hash of the thread pointer. In a shared library a thread-local costs a call, which
+/// would be half the price of a work guard. A thread whose entry is taken just pays that.
+static SHORTCUTS: [AtomicPtr<Slot>; 1024] = [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
+
+#[inline]
+fn shortcut(thread: u64) -> &'static AtomicPtr<Slot> {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    &SHORTCUTS[(thread.wrapping_mul(GOLDEN_RATIO) >> (64 - SHORTCUTS.len().ilog2())) as usize]
+}
+
+/// The calling thread's slot, if it can be had without a call.
+#[inline]
+pub fn slot_at_hand() -> Option<&'static Slot> {
+    let thread = sys::thread::pointer() as u64;
+    work::follow(shortcut(thread)).filter(|slot| slot.thread.load(Relaxed) == thread)
 }
 
 /// A number that no other thread, future or consumer ever has.
@@ -90,7 +107,10 @@ pub fn expect_farewell() {
 
 extern "C" fn thread_ended(_: *mut libc::c_void) {
     let mut runtime = lock();
-    runtime.vacant_slots.extend(LOCAL.with(|local| local.slot.take()));
+    if let Some(slot) = LOCAL.with(|local| local.slot.take()) {
+        slot.thread.store(0, Relaxed);
+        runtime.vacant_slots.push(slot);
+    }
     if is_main() {
         runtime.sequence.main.gone = true;
         if sys::thread::tid() == sys::pid() {
@@ -104,6 +124,9 @@ impl Runtime {
     pub(super) fn give_slot(&mut self) -> &'static Slot {
         let slot = self.vacant_slots.pop().unwrap_or_else(|| GATE.add_slot());
         slot.tid.store(sys::thread::tid(), Relaxed);
+        let thread = sys::thread::pointer() as u64;
+        slot.thread.store(thread, Relaxed);
+        shortcut(thread).store(std::ptr::from_ref(slot).cast_mut(), Release);
         slot.hands_work_on.store(false, Relaxed);
         LOCAL.with(|local| local.slot.set(Some(slot)));
         expect_farewell();

@@ -57,6 +57,23 @@ pub fn tid() -> i32 {
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
 
+/// Tells live threads apart, at the price of one load.
+#[inline]
+pub fn pointer() -> usize {
+    let pointer: usize;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the ABI keeps the thread pointer in the first word of the segment.
+    unsafe {
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, preserves_flags, pure));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: it takes no argument.
+    unsafe {
+        pointer = libc::pthread_self() as usize;
+    }
+    pointer
+}
+
 pub fn park_for_good() -> ! {
     loop {
         // SAFETY: it takes no argument.
