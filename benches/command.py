@@ -65,7 +65,7 @@ def supervise(supervisor: Command) -> Sample:
     with started([*supervisor, program, 1, "plain"]) as process:
         running = int(line_of(process)[1])
         time.sleep(0.01)
-        memory = kilobytes(process.pid, "Rss")
+        resident, private = (kilobytes(process.pid, field) for field in ("Rss", "Anonymous"))
         time.sleep(0.005)
         sent = time.monotonic_ns()
         process.terminate()
@@ -74,7 +74,8 @@ def supervise(supervisor: Command) -> Sample:
     return {
         "launch to running": running - launched,
         "SIGTERM to heard": heard - sent,
-        "resident (KB)": memory,
+        "resident (KB)": resident,
+        "private (KB)": private,
     }
 
 

@@ -85,11 +85,22 @@ impl Runtime {
         self.narrator.next_status = NEVER;
         if self.scope.is_none() && self.narrator.supervisor.is_some() {
             self.tell_supervisor(began, "STOPPING=1\n");
+            self.refresh_status_soon();
         }
-        self.keeper.wake_by(self.narrator.next_progress.min(self.narrator.next_status));
+        self.keeper.wake_by(self.narrator.next_progress);
+    }
+
+    /// What the supervisor was told is out of date. Quick steps are told as one.
+    fn refresh_status_soon(&mut self) {
+        if self.narrator.next_status != NEVER {
+            let soon = sys::now() + STATUS_EVERY / 10;
+            self.narrator.next_status = self.narrator.next_status.min(soon);
+            self.keeper.wake_by(self.narrator.next_status);
+        }
     }
 
     pub(super) fn narrate_step(&mut self, id: HookId) {
+        self.refresh_status_soon();
         let step = &self.sequence.hooks[id];
         let took = || seconds(step.run.end.min(sys::now()).saturating_sub(step.run.start));
         let (verdict, error) = match step.run.outcome {
@@ -174,9 +185,7 @@ impl Runtime {
     }
 
     fn tell_supervisor(&mut self, now: Nanos, news: &str) {
-        // The first status cannot name a step yet, so the second follows soon.
-        self.narrator.next_status =
-            now + if news.is_empty() { STATUS_EVERY } else { STATUS_EVERY / 10 };
+        self.narrator.next_status = now + STATUS_EVERY;
         let mut message = format!("STATUS={}\n", self.progress(now));
         if self.narrator.is_the_service {
             let left =

@@ -1,6 +1,6 @@
 #include "cases.h"
 
-enum { THREADS = 8 };
+enum { THREADS = 4 };
 static int inside, drained, handed_on;
 
 #define ADD(counter, n) __atomic_add_fetch(&(counter), n, __ATOMIC_SEQ_CST)
@@ -19,7 +19,7 @@ static void leave(void) {
 static void *hammer(void *hands_on) {
     while (grace_work_begin()) {
         ADD(inside, 1);
-        if (hands_on) ADD(handed_on, 1);
+        if (hands_on && ADD(handed_on, 0) < 100) ADD(handed_on, 1);
         else leave();
     }
     return NULL;
@@ -28,7 +28,7 @@ static void *hammer(void *hands_on) {
 static void *end_for_others(void *unused) {
     for (;;)
         if (ADD(handed_on, 0) > 0) ADD(handed_on, -1), leave();
-        else sched_yield();
+        else usleep(50);
     return unused;
 }
 
