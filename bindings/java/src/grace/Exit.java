@@ -90,8 +90,10 @@ final class Exit implements Runnable {
     }
 
     private void leave() {
-        boolean isLastThread = Thread.currentThread().getName().equals("DestroyJavaVM");
-        int status = isLastThread && MainThread.IS_LAUNCHED ? Internals.NO_EXIT : Internals.exitStatus();
+        Thread thread = Thread.currentThread();
+        // Reading the stack takes milliseconds, which the commonest end can do without.
+        boolean isLastThread = MainThread.IS_LAUNCHED && thread.getName().equals("DestroyJavaVM");
+        int status = isLastThread && !isExiting(thread) ? Internals.NO_EXIT : Internals.exitStatus();
         if (status == Internals.NO_EXIT && !MainThread.IS_LAUNCHED) {
             // The host destroys its JVM, and lives on.
             Native.retire(Binding.ID, true);

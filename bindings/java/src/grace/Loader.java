@@ -3,7 +3,7 @@ package grace;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
 import java.nio.channels.SeekableByteChannel;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
@@ -27,7 +27,8 @@ final class Loader {
             System.load(new File(chosen).getAbsolutePath());
             return;
         }
-        byte[] library = bundled();
+        String platform = (System.getProperty("os.name") + "-" + System.getProperty("os.arch"))
+                .toLowerCase(Locale.ROOT);
         // Any of them may be missing, read-only or mounted noexec.
         String[] folders = {
             System.getProperty("java.io.tmpdir"), System.getenv("XDG_RUNTIME_DIR"), "/dev/shm",
@@ -35,8 +36,10 @@ final class Loader {
         };
         StringBuilder failures = new StringBuilder();
         for (String folder : folders) {
-            try {
-                if (folder != null) {
+            try (InputStream library = Loader.class.getResourceAsStream(platform + "/libgrace_java.so")) {
+                if (library == null) {
+                    throw new UnsupportedOperationException("this grace.jar is not built for " + platform);
+                } else if (folder != null) {
                     loadFrom(Path.of(folder), library);
                     return;
                 }
@@ -48,21 +51,8 @@ final class Loader {
                 + " libgrace_java.so from the jar and name it with -D" + PROPERTY + "=PATH" + failures);
     }
 
-    private static byte[] bundled() {
-        String platform = (System.getProperty("os.name") + "-" + System.getProperty("os.arch"))
-                .toLowerCase(Locale.ROOT);
-        try (InputStream stream = Loader.class.getResourceAsStream(platform + "/libgrace_java.so")) {
-            if (stream == null) {
-                throw new UnsatisfiedLinkError("this grace.jar has no native library for " + platform);
-            }
-            return stream.readAllBytes();
-        } catch (IOException failure) {
-            throw new UnsatisfiedLinkError("cannot read grace's native library: " + failure);
-        }
-    }
-
     /** Each class loader needs a file of its own. Its copy then finds the process's one runtime. */
-    private static void loadFrom(Path folder, byte[] library) throws IOException {
+    private static void loadFrom(Path folder, InputStream library) throws IOException {
         // Files.createTempFile would first start SecureRandom, which takes longer than all the rest.
         String name = "libgrace_java-" + System.nanoTime() + "-" + new Object().hashCode() + ".so";
         Path file = folder.resolve(name).toAbsolutePath();
@@ -71,9 +61,7 @@ final class Loader {
                 PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
         try {
             try (channel) {
-                for (ByteBuffer rest = ByteBuffer.wrap(library); rest.hasRemaining(); ) {
-                    channel.write(rest);
-                }
+                library.transferTo(Channels.newOutputStream(channel));
             }
             System.load(file.toString());
         } finally {

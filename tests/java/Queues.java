@@ -1,0 +1,169 @@
+import grace.Grace;
+import grace.Phase;
+import grace.ShuttingDownException;
+import grace.Work;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Work guards and consumers. See test_queues.py. */
+public final class Queues extends Cases {
+    public static void main(String[] line) throws Throwable {
+        run(Queues.class, line);
+    }
+
+    private static void tryWork(String where) {
+        try (Work work = Grace.work()) {
+            say(where + " admitted");
+        } catch (ShuttingDownException refused) {
+            say(where + " refused");
+        }
+    }
+
+    private static void awaitIdle(Thread... consumers) {
+        for (Thread consumer : consumers) {
+            until(() -> consumer.getState() == Thread.State.WAITING);
+        }
+    }
+
+    static void workThatFollows() throws Exception {
+        Grace.watch();
+        CountDownLatch stop = openedAtStop();
+        start("request", () -> {
+            try (Work work = Grace.work()) {
+                say("up");
+                stop.await();
+                tryWork("nested");
+            }
+            tryWork("after");
+        }).join();
+        tryWork("main");
+        System.exit(Grace.await());
+    }
+
+    static void workIsClosedElsewhereAndTwice() {
+        hook("drain", Phase.DRAIN);
+        CountDownLatch stop = openedAtStop();
+        Work first = Grace.work(), second = Grace.work();
+        start("closer", () -> {
+            stop.await();
+            first.close();
+            first.close();
+            say("one left");
+            readLine();
+            say("none left");
+            second.close();
+        });
+        upAndWait();
+    }
+
+    static void mainEndsWithOpenWork() {
+        hook("flush", Phase.FLUSH);
+        Grace.work();
+        say("up");
+    }
+
+    static void stuckWork() throws Exception {
+        Grace.setDeadline(Duration.ofSeconds(2));
+        Grace.watch();
+        pool(arguments[0]).execute(() -> {
+            try (Work work = Grace.work()) {
+                upAndHang();
+            }
+        });
+        System.exit(Grace.await());
+    }
+
+    static void pipeline() {
+        BlockingQueue<Integer> first = new ArrayBlockingQueue<>(8), second = new SynchronousQueue<>();
+        BlockingQueue<Integer> third = new LinkedBlockingQueue<>();
+        AtomicInteger sum = new AtomicInteger();
+        CountDownLatch stop = openedAtStop();
+        Work request = Grace.work();
+        awaitIdle(start("last", () -> Grace.consume(third, sum::addAndGet)),
+                Grace.manage(start("middle", () -> Grace.consume(second, third::put))),
+                start("first", () -> Grace.consume(first, second::put)),
+                start("also first", () -> Grace.consume(first, second::put)));
+        start("request", () -> {
+            stop.await();
+            for (int item = 1; item <= 1000; item++) {
+                first.put(item);
+            }
+            request.close();
+        });
+        Grace.registerHook("drain", Phase.DRAIN, () -> say("sum " + sum));
+        upAndWait();
+    }
+
+    static void consumerOnMain() throws Exception {
+        BlockingQueue<String> queue = new LinkedBlockingQueue<>();
+        queue.add("up");
+        Grace.registerHook("late", Phase.STOP, () -> queue.add("late"));
+        hook("drain", Phase.DRAIN);
+        Grace.consume(queue, item -> {
+            say(item);
+            untilPhase(Phase.STOP);
+            same(nap(20), true);
+        });
+        say("returned");
+        System.exit(Grace.await());
+    }
+
+    static void itemsAreLeft() {
+        Grace.setDeadline(Duration.ofSeconds(2));
+        BlockingQueue<Integer> queue = new LinkedBlockingQueue<>(List.of(1, 2, 3));
+        start("slow", () -> Grace.consume(queue, item -> untilPhase(Phase.FLUSH)));
+        until(() -> queue.size() == 2);
+        Grace.registerHook("flush", () -> say("left " + queue));
+        if (arguments[0].equals("saved")) {
+            Grace.registerHook("save", Phase.FLUSH + 1, queue::clear);
+        }
+        upAndWait();
+    }
+
+    static void consumerDies() {
+        BlockingQueue<Integer> queue = new LinkedBlockingQueue<>(List.of(1, 2));
+        refused(IOException.class, "boom", () -> Grace.consume(queue, item -> {
+            throw new IOException("boom");
+        }));
+        upAndWait();
+    }
+
+    static void interrupts() throws Exception {
+        Thread consumer = start("consumer", () -> {
+            Grace.consume(new LinkedBlockingQueue<String>(), Cases::say);
+            Grace.sleep(Duration.ofDays(1));
+            same(Thread.interrupted(), true);
+            say("up");
+        });
+        Grace.watch();
+        awaitIdle(consumer);
+        consumer.interrupt();
+        System.exit(Grace.await());
+    }
+
+    static void idle() {
+        awaitIdle(start("grace-consumer", () -> Grace.consume(new LinkedBlockingQueue<String>(), Cases::say)));
+        upAndWait();
+    }
+
+    static void million() {
+        Grace.setDeadline(Duration.ofMinutes(1));
+        BlockingQueue<Integer> queue = new LinkedBlockingQueue<>();
+        AtomicInteger count = new AtomicInteger();
+        awaitIdle(start("consumer", () -> Grace.consume(queue, item -> count.incrementAndGet())));
+        Grace.registerHook("fill", Phase.STOP, () -> {
+            for (int item = 0; item < 1_000_000; item++) {
+                queue.add(1);
+            }
+        });
+        Grace.registerHook("count", () -> say(count));
+        upAndWait();
+    }
+}
