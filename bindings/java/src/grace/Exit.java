@@ -63,7 +63,7 @@ final class Exit implements Runnable {
     }
 
     static void noteDecided() {
-        isDecided |= !TestScope.isOpen && !Step.isRunningHere();
+        isDecided |= !Reserve.isRehearsal && !Step.isRunningHere();
     }
 
     @Override

@@ -81,12 +81,16 @@ final class MainThread implements Thread.UncaughtExceptionHandler {
     }
 
     private static boolean hasSurvivors() {
-        for (Thread thread : all()) {
-            if (!thread.isDaemon() && !thread.getName().equals("DestroyJavaVM")) {
-                return true;
+        try {
+            for (Thread thread : all()) {
+                if (!thread.isDaemon() && !thread.getName().equals("DestroyJavaVM")) {
+                    return true;
+                }
             }
+            return false;
+        } catch (OutOfMemoryError full) {
+            return true;
         }
-        return false;
     }
 
     static String describe() {

@@ -10,6 +10,8 @@ final class Reserve extends Daemon {
     private static final long MEGABYTE = 1 << 20;
     private static final Reserve STANDBY = new Reserve();
     private static volatile byte[] memory;
+    /** A test scope is open. It is here because loading another class needs memory too. */
+    static volatile boolean isRehearsal;
 
     private Reserve() {
         super("grace-standby");
@@ -34,7 +36,7 @@ final class Reserve extends Daemon {
     }
 
     static void release() {
-        if (!TestScope.isOpen) {
+        if (!isRehearsal) {
             memory = null;
         }
     }

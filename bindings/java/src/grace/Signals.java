@@ -6,9 +6,13 @@ final class Signals {
 
     /** Comes before every call that takes the signals back. */
     static void declareHandlers() {
-        for (int signal : Internals.signalsOfTheProgram()) {
-            Native.assignRole(signal, Native.PROGRAM_ROLE);
-            MainThread.awaitEnd();
+        try {
+            for (int signal : Internals.signalsOfTheProgram()) {
+                Native.assignRole(signal, Native.PROGRAM_ROLE);
+                MainThread.awaitEnd();
+            }
+        } catch (OutOfMemoryError full) {
+            // Such a handler needs a new thread, so it could not run anyway.
         }
     }
 

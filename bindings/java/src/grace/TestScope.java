@@ -20,7 +20,6 @@ public final class TestScope implements AutoCloseable {
     /** Held until Java's side has been put back too, which is after the core's scope has closed. */
     private static final Semaphore TURN = new Semaphore(1, true);
     private static volatile Thread opener;
-    static volatile boolean isOpen;
 
     private final long latestRealToken = Step.latestToken();
     private final Managed realManaged = Managed.replace(new Managed());
@@ -45,7 +44,7 @@ public final class TestScope implements AutoCloseable {
             throw failure;
         }
         opener = Thread.currentThread();
-        isOpen = true;
+        Reserve.isRehearsal = true;
         Binding.start();
         return new TestScope();
     }
@@ -74,7 +73,7 @@ public final class TestScope implements AutoCloseable {
         Step.forgetAfter(latestRealToken);
         Managed.replace(realManaged);
         Native.scopeClose();
-        isOpen = false;
+        Reserve.isRehearsal = false;
         opener = null;
         TURN.release();
     }
