@@ -3,10 +3,12 @@ import sys
 import grace
 
 
-@grace.hook
-def save() -> None:
-    print("saved")
+@grace.hook(phase=grace.Phase.FLUSH)
+def save_cache() -> None:
+    print("saved the cache")
 
 
-print("running; press Ctrl+C or send SIGTERM", flush=True)
+while grace.keep_running():
+    print("working", flush=True)
+    grace.sleep(1)
 sys.exit(grace.wait())
