@@ -107,11 +107,19 @@ def mark_main_thread_ended() -> None:
         (getattr(main, "_os_thread_handle", None) or main._handle)._set_done()
 
 
-def executor_threads() -> tuple[dict[threading.Thread, Any], list[Any]]:
-    """The workers of thread pools with their queues, and the managers of process pools."""
-    workers = getattr(sys.modules.get("concurrent.futures.thread"), "_threads_queues", None)
-    managers = getattr(sys.modules.get("concurrent.futures.process"), "_threads_wakeups", None)
-    return dict(workers.copy() if workers else {}), list(managers.copy() if managers else ())
+def task_queue_of(thread: threading.Thread) -> Any:
+    """The queue of a thread pool's worker, or None. The pool lists it only after it has started."""
+    module = getattr(getattr(thread, "_target", None), "__module__", None)
+    if module in ("concurrent.futures.thread", "multiprocessing.pool"):
+        queues = (one for one in getattr(thread, "_args", ()) if hasattr(one, "get_nowait"))
+        return next(queues, None)
+    return None
+
+
+def tasks_managed_by(thread: threading.Thread) -> int | None:
+    """How many tasks a process pool has yet to finish, if this is the thread that manages one."""
+    is_manager = type(thread).__module__ == "concurrent.futures.process"
+    return len(vars(thread)["pending_work_items"]) if is_manager else None
 
 
 def is_multiprocessing_child() -> bool:

@@ -60,24 +60,33 @@ class _Latecomer:
     """For a program that first uses grace when it is already exiting.
 
     `atexit` does not call what is registered while it runs, but it does release it afterwards.
+    With a caller in Python, either is `atexit._clear()` or the like, and no exit.
     """
 
     def __call__(self) -> None:
-        # With a caller in Python, this is `atexit._clear()` or the like, and no exit.
-        if not _has_exited and _cpython.current_frame().f_back is None:
+        if _cpython.current_frame().f_back is None and _is_due():
             _exit(lambda: None)
 
-    __del__ = __call__
+    def __del__(self) -> None:
+        if _cpython.current_frame().f_back is None:
+            if _is_due():
+                _exit(lambda: None)
+            _fork.warn_of_unadopted_hooks()
+            _retire(run_hooks=False)
+
+
+def _is_due() -> bool:
+    """A forked child is dormant until it uses grace."""
+    return not _has_exited and not _core.state[0] & _core.DORMANT
 
 
 def _at_thread_shutdown() -> None:
-    if _has_exited:
+    if not _is_due():
         return _python_shutdown()
     caller = _cpython.current_frame().f_back
     if caller and caller.f_globals.get("__name__") == "multiprocessing.process":
-        if not _core.state[0] & _core.DORMANT:
-            # A forked child is about to leave by `os._exit`, which the core would not see.
-            os._exit = _core.exit_now
+        # A forked child is about to leave by `os._exit`, which the core would not see.
+        os._exit = _core.exit_now
     _exit(_python_shutdown)
 
 
@@ -87,20 +96,14 @@ def _exit(python_shutdown: Callable[[], None]) -> None:
     _unwind.call_off()
     _runtime.waiting.add(threading.get_ident())
     try:
-        if _core.state[0] & _core.DORMANT:
-            # A forked child that has not used grace. It still may, from an `atexit` function.
-            _has_exited = False
-            atexit.register(_Latecomer())
-        elif _is_embedded:
+        if _is_embedded:
             _leave_host()
         else:
             _end_program()
-        _fork.warn_of_unadopted_hooks()
         _threads.finish()
         python_shutdown()
     finally:
-        if _has_exited:
-            _retire(run_hooks=False)
+        _retire(run_hooks=False)
 
 
 def _retire(*, run_hooks: bool) -> None:

@@ -44,7 +44,11 @@ class Home:
 
     def remove(self, hook: Hook) -> None:
         self._hooks.discard(hook)
-        if self.is_released and not self._hooks and not self.loop.is_running():
+        self._close_if_due()
+
+    def _close_if_due(self) -> None:
+        # The lock is kept, so that it is closed once and never run again.
+        if self.is_released and not self._hooks and self._driving.acquire(blocking=False):
             self._close()
 
     def _close_or_put_off(self) -> None:
@@ -60,6 +64,7 @@ class Home:
                     self.loop.remove_signal_handler(number)
         _stdlib.reopen_for_hooks(self.loop)
         self.is_released = True
+        self._close_if_due()
 
     def run(self, hook: Hook, awaitable: Awaitable[object]) -> None:
         """Has the loop run it, and runs the loop if nobody else does."""

@@ -31,8 +31,8 @@ class _Pool(Care):
         return _stdlib.is_shut_pool(self.thing) and self._has_ended(0) and not self._dropped
 
     def _owns_calling_thread(self) -> bool:
-        thread = threading.current_thread()
-        return thread in _stdlib.pool_threads(self.thing)
+        queue = _cpython.task_queue_of(threading.current_thread())
+        return queue is not None and queue is _stdlib.queue_of_pool(self.thing)
 
     def _refuse_new_tasks(self) -> None:
         self.thing.shutdown(wait=False)

@@ -79,6 +79,10 @@ def pool_threads(pool: Any) -> list[threading.Thread]:
     return [worker for worker in workers if isinstance(worker, threading.Thread)]
 
 
+def queue_of_pool(pool: Any) -> object:
+    return getattr(pool, "_work_queue", None) or getattr(pool, "_inqueue", None)
+
+
 def is_shut_pool(pool: Any) -> bool:
     has_shut = getattr(pool, "_shutdown", False) or getattr(pool, "_shutdown_thread", False)
     return bool(has_shut or getattr(pool, "_state", "RUN") != "RUN")

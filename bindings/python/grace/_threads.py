@@ -50,16 +50,18 @@ def _busy(*, until_stop: bool) -> list[threading.Thread]:
     threads = _others()
     if not threads:
         return []
-    queues, managers = _cpython.executor_threads()
-    if plain := [one for one in threads if one not in queues and one not in managers]:
+    queues = {one: queue for one in threads if (queue := _cpython.task_queue_of(one)) is not None}
+    plain = [one for one in threads if one not in queues and _cpython.tasks_managed_by(one) is None]
+    if plain:
         if not (until_stop and _join_unless_stopped(plain[0])):
             plain[0].join(_PAUSE)
         return plain
-    busy = [manager for manager in managers if manager in threads and manager.pending_work_items]
-    for queue in {queues[one] for one in threads if one in queues}:
+    busy = []
+    for queue in set(queues.values()):
         workers = [one for one in threads if queues.get(one) is queue]
         if not (queue.empty() and _RollCall(len(workers), queue).run()):
             busy += workers
+    busy += filter(_cpython.tasks_managed_by, threads)
     if busy:
         busy[0].join(_PAUSE / 10)
     # A task may have started a thread before it ended.
