@@ -125,10 +125,11 @@ def test_registering_and_short_lived_threads_leave_memory_flat(ended):
                 thread = grace.manage(threading.Thread(target=guarded))
                 thread.start()
                 thread.join()
-            return len(__import__("gc").get_objects())
+            gc = __import__("gc"); gc.collect()
+            return len(gc.get_objects())
         before = churn()
         churn()
-        say(churn() - before < 3000)
+        say(churn() - before < 1500)
         """
     )
     assert (status, out) == (0, ["True"])

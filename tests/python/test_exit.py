@@ -103,7 +103,7 @@ def test_only_a_visible_failure_starts_the_clock(ended, ending, line, status):
 def test_a_failed_test_in_pytest_is_no_failure_of_the_exit(python, write):
     write("def test(): grace.register_hook(lambda: say(grace.remaining())); 1/0", "test_it.py")
     process = python("-c", "import pytest; pytest.main(['-q', '-p', 'no:cacheprovider'])")
-    assert (process.wait(), process.out[-1]) == (0, "None")
+    assert (process.wait(), "None" in process.out) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,8 @@ async def stream(reader, writer):
         writer.close()
 class Protocol(asyncio.Protocol):
     def connection_made(self, transport): self.transport = transport
-    def data_received(self, line): self.task = asyncio.create_task(reply(line, self.transport.write))
+    def data_received(self, line):
+        self.task = asyncio.create_task(reply(line, self.transport.write))
 async def main():
     saying("drain", Phase.DRAIN)
     listener, loop = grace.listen("127.0.0.1:" + sys.argv[1]), asyncio.get_running_loop()
