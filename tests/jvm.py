@@ -35,7 +35,7 @@ def java(*jvm_options, native_access="ALL-UNNAMED"):
 
 
 def compile_java(source, class_path=()):
-    """The folder of the classes built from a file under the root, and those beside it that it uses."""
+    """The folder of the classes built from a file under the root and its neighbours."""
     source = ROOT / source
     path = os.pathsep.join(map(str, [JAR, *class_path]))
     # Work guards are resources that their block does not mention, and Debian's jars name others.

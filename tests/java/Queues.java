@@ -69,6 +69,25 @@ public final class Queues extends Cases {
         say("up");
     }
 
+    static void hookClosesTheExitingThreadsWork() {
+        Grace.registerHook("close", Grace.work()::close);
+        say("up");
+        System.exit(0);
+    }
+
+    static void queueIsAlsoManaged() {
+        @SuppressWarnings("serial")
+        class Journal extends LinkedBlockingQueue<String> implements AutoCloseable {
+            @Override
+            public void close() {
+                say("closed");
+            }
+        }
+        Journal journal = Grace.manage(new Journal());
+        awaitIdle(start("consumer", () -> Grace.consume(journal, Cases::say)));
+        upAndWait();
+    }
+
     static void stuckWork() throws Exception {
         Grace.setDeadline(Duration.ofSeconds(2));
         Grace.watch();

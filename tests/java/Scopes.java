@@ -67,7 +67,7 @@ public final class Scopes extends Cases {
         real.unregister();
     }
 
-    private static Object service() throws Exception {
+    private static Void service() throws Exception {
         try (TestScope scope = TestScope.open()) {
             same(Grace.keepRunning(), true);
             BlockingQueue<Integer> queue = new LinkedBlockingQueue<>();
@@ -102,6 +102,16 @@ public final class Scopes extends Cases {
         for (Future<?> result : results) {
             result.get();
         }
+    }
+
+    static void closingEndsConsumers() throws Exception {
+        Thread consumer;
+        try (TestScope scope = TestScope.open()) {
+            Thread started = start("consumer", () -> Grace.consume(new LinkedBlockingQueue<>(), Cases::say));
+            until(() -> started.getState() == Thread.State.WAITING);
+            consumer = started;
+        }
+        consumer.join();
     }
 
     static void removedHooksAreLetGo() {

@@ -45,7 +45,9 @@ def test_the_deadline_covers_the_jvms_hooks(case):
 @pytest.mark.parametrize("mode", ["-Xmixed", "-Xcomp"])
 def test_only_a_failing_exit_starts_the_default_clock(case, status, clock, mode):
     compiled = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,java.lang.Shutdown::*"]
-    assert_ends(case("failingExitHasAClock", status, jvm=[mode, *compiled]), status, f"clock {clock}")
+    assert_ends(
+        case("failingExitHasAClock", status, jvm=[mode, *compiled]), status, f"clock {clock}"
+    )
 
 
 @pytest.mark.parametrize("where", ["in turn", "concurrent"])
@@ -113,7 +115,9 @@ def test_the_programs_signal_handler_can_exit(case, installed):
 
 
 @pytest.mark.parametrize("way", CLEAN)
-@pytest.mark.parametrize("option", ["-Xrs", "-Xcheck:jni", "--limit-modules=java.base,java.logging"])
+@pytest.mark.parametrize(
+    "option", ["-Xrs", "-Xcheck:jni", "--limit-modules=java.base,java.logging"]
+)
 def test_jvm_options(case, option, way):
     finish(case("jvmHooksComeLast", way, jvm=[option]), way, CLEAN[way], "logs; jvm")
 

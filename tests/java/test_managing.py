@@ -26,7 +26,12 @@ def test_an_interrupted_task_does_not_pass_as_success(case, kind):
 
 
 def test_a_stuck_task_is_shown(case):
-    complaints = ["ThreadPoolExecutor", "1 queued task was dropped", "pool-1-thread-1", "Cases.hang"]
+    complaints = [
+        "ThreadPoolExecutor",
+        "1 queued task was dropped",
+        "pool-1-thread-1",
+        "Cases.hang",
+    ]
     assert_stops(case("taskIgnoresInterrupts"), 124, "flush", *complaints)
 
 

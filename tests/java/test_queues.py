@@ -25,6 +25,14 @@ def test_work_that_main_left_open_does_not_hold_its_end(case):
     assert_ends(case("mainEndsWithOpenWork"), 0, "flush")
 
 
+def test_work_that_was_written_off_can_still_be_closed(case):
+    assert_ends(case("hookClosesTheExitingThreadsWork"), 0, "")
+
+
+def test_a_consumed_queue_can_also_be_managed(case):
+    assert_stops(case("queueIsAlsoManaged"), 0, "closed")
+
+
 @pytest.mark.parametrize("kind", ["fixed", "virtual"])
 def test_unfinished_work_shows_its_thread(case, kind):
     assert_stops(case("stuckWork", kind), 124, "", "1 unfinished", "Java thread", "Cases.hang")

@@ -6,6 +6,7 @@ CASES = [
     "stuckHookHasItsStack",
     "realHooksAreLeftAlone",
     "manyScopesAreIndependent",
+    "closingEndsConsumers",
     "removedHooksAreLetGo",
     "badInputIsNamed",
 ]

@@ -101,6 +101,8 @@ final class ChannelInternals {
             exclusion.lock();
             boolean blocks = channel.isBlocking();
             try {
+                // This does nothing, but the first call is slow and would otherwise fall in the stop.
+                Internals.callIo(end, channel, false, true);
                 Internals.callIo(begin, channel, blocks);
                 return result = call.on(fd);
             } finally {

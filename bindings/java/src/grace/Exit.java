@@ -19,6 +19,7 @@ final class Exit implements Runnable {
     private static final Thread FALLBACK = new Thread(null, new Exit(null, null), "grace-exit", 0, false);
     /** The sequence is over, so the exit's details can change nothing. */
     private static volatile boolean isDecided;
+    private static volatile boolean isWarm = Runtime.version().feature() < 21;
 
     private final Class<?> lock;
     private final Runnable jvmHooks;
@@ -58,6 +59,27 @@ final class Exit implements Runnable {
         return EXITING.contains(thread);
     }
 
+    /**
+     * Start-up is over. From JDK 21 on {@code System.exit} asks a logger first, which loads some 300
+     * classes: better now than during the stop. Any earlier could preempt the program's logging set-up.
+     */
+    static void warmUp() {
+        if (isWarm || Native.phase() != 0) {
+            return;
+        }
+        isWarm = true;
+        try {
+            new Daemon("grace-warm-up") {
+                @Override
+                void work() {
+                    System.getLogger("java.lang.Runtime").isLoggable(System.Logger.Level.DEBUG);
+                }
+            }.start();
+        } catch (OutOfMemoryError noRoom) {
+            // The exit is only slower.
+        }
+    }
+
     static boolean hasBegun() {
         return !EXITING.isEmpty();
     }
@@ -70,6 +92,8 @@ final class Exit implements Runnable {
     public void run() {
         try {
             Reserve.release();
+            // Another thread may be halfway through grace's first use, and about to register a hook.
+            Binding.start();
             if (isDecided) {
                 Native.retire(Binding.ID, false);
             } else {
@@ -126,6 +150,7 @@ final class Exit implements Runnable {
 
     /** The main thread has died of an exception. */
     static void fail() {
+        Binding.start();
         prepare();
         end(Native.await(Native.EXITING | Native.EXACT, 1));
     }

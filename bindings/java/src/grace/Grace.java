@@ -76,7 +76,10 @@ public final class Grace {
     public static int await() {
         Binding.start();
         MainThread.introduce();
+        // A signal during the next two calls must find the main thread spoken for.
+        Native.watch();
         Signals.declareHandlers();
+        Exit.warmUp();
         int status = (int) Native.check(Native.await(0, 0));
         Exit.noteDecided();
         return status;
@@ -92,6 +95,7 @@ public final class Grace {
     public static void ready() {
         Binding.start();
         Native.check(Native.ready());
+        Exit.warmUp();
     }
 
     /**

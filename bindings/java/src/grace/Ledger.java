@@ -53,7 +53,7 @@ final class Ledger {
     boolean noteEnd() {
         if (Thread.currentThread() == thread) {
             balance--;
-            return true;
+            return !isWrittenOff;
         }
         synchronized (this) {
             endedElsewhere++;
@@ -77,7 +77,10 @@ final class Ledger {
     static boolean settle() {
         Ledger main = ofMain;
         boolean isSettled = main == null || main.thread.isAlive() || main.writeOff();
-        return isSettled & current().writeOff() & !Managed.current().connections.sweep();
+        isSettled &= current().writeOff();
+        // Hooks that run on this thread start afresh.
+        CURRENT.remove();
+        return isSettled && !Managed.current().connections.sweep();
     }
 
     private synchronized boolean writeOff() {

@@ -49,6 +49,8 @@ final class MainThread implements Thread.UncaughtExceptionHandler {
         if (isCurrent() && !watches) {
             watches = true;
             introduce();
+            // Ahead of the slow parts, during which a signal may come.
+            Native.watch();
             awaitEnd();
         }
     }

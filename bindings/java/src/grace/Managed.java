@@ -16,6 +16,8 @@ final class Managed {
 
     final Connections connections = new Connections();
     private final Map<Object, Charge> charges = new IdentityHashMap<>();
+    /** Apart, because a queue that is consumed may also be managed. */
+    private final Map<Object, Charge> audits = new IdentityHashMap<>();
     private final List<Pool> pools = new ArrayList<>();
     private int sweepAt = FIRST_SWEEP;
 
@@ -75,10 +77,8 @@ final class Managed {
     }
 
     /** Managing something again replaces what was said before, so it is still wound up once. */
-    synchronized void add(Object thing, Charge charge, Integer phase) {
-        if (charges.size() >= sweepAt) {
-            sweep();
-        }
+    private synchronized void add(Object thing, Charge charge, Integer phase) {
+        sweepIfGrown();
         charge.enlist(phase);
         Charge earlier = charges.put(thing, charge);
         if (earlier != null) {
@@ -89,20 +89,37 @@ final class Managed {
         }
     }
 
+    /** The audit that the queue has, which is this one if it had none. */
+    synchronized Charge audit(Object queue, Charge fresh) {
+        if (!audits.containsKey(queue)) {
+            sweepIfGrown();
+            fresh.enlist(null);
+            audits.put(queue, fresh);
+        }
+        return audits.get(queue);
+    }
+
     synchronized Charge get(Object thing) {
         return charges.get(thing);
     }
 
     /** A program may manage a thread or a process for every job that it ever does. */
-    private void sweep() {
-        for (Iterator<Charge> rest = charges.values().iterator(); rest.hasNext(); ) {
+    private void sweepIfGrown() {
+        if (charges.size() + audits.size() >= sweepAt) {
+            sweep(charges);
+            sweep(audits);
+            sweepAt = Math.max(FIRST_SWEEP, 2 * (charges.size() + audits.size()));
+        }
+    }
+
+    private void sweep(Map<Object, Charge> table) {
+        for (Iterator<Charge> rest = table.values().iterator(); rest.hasNext(); ) {
             Charge charge = rest.next();
             if (charge.isFinished()) {
                 rest.remove();
                 forget(charge);
             }
         }
-        sweepAt = Math.max(FIRST_SWEEP, 2 * charges.size());
     }
 
     private void forget(Charge charge) {

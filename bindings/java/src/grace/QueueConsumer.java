@@ -2,6 +2,7 @@ package grace;
 
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 
 /** One call of {@link Grace#consume}. */
 final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
@@ -107,7 +108,7 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
     /** Fails the stop if the queue still has items after the last phase. */
     private static final class Audit extends Managed.Charge {
         private final BlockingQueue<?> queue;
-        private int consumers;
+        private final AtomicInteger consumers = new AtomicInteger();
 
         private Audit(BlockingQueue<?> queue) {
             this.queue = queue;
@@ -116,20 +117,14 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
         static Audit join(BlockingQueue<?> queue) {
             Managed managed = Managed.current();
             synchronized (managed) {
-                Audit audit = managed.get(queue) instanceof Audit known ? known : null;
-                if (audit == null) {
-                    audit = new Audit(queue);
-                    managed.add(queue, audit, null);
-                }
-                synchronized (audit) {
-                    audit.consumers++;
-                }
+                Audit audit = (Audit) managed.audit(queue, new Audit(queue));
+                audit.consumers.incrementAndGet();
                 return audit;
             }
         }
 
-        synchronized void leave() {
-            consumers--;
+        void leave() {
+            consumers.decrementAndGet();
         }
 
         @Override
@@ -145,8 +140,8 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
         }
 
         @Override
-        synchronized boolean isFinished() {
-            return consumers == 0 && queue.isEmpty();
+        boolean isFinished() {
+            return consumers.get() == 0 && queue.isEmpty();
         }
     }
 }

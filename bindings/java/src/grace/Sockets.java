@@ -29,6 +29,7 @@ final class Sockets {
     static SocketChannel accept(ServerSocketChannel listener) throws IOException {
         Binding.start();
         MainThread.noteWatching();
+        Exit.warmUp();
         while (true) {
             int fd = ChannelInternals.ACCEPTING.around(listener, own -> awaitConnection(listener, own));
             if (fd < 0) {

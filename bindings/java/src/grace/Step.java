@@ -1,5 +1,6 @@
 package grace;
 
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
@@ -63,8 +64,11 @@ abstract class Step {
         return LATEST_TOKEN.get();
     }
 
-    static void forgetAfter(long token) {
-        LIVE.keySet().removeIf(later -> later > token);
+    /** Takes out the steps of a test scope. */
+    static List<Step> removeAfter(long token) {
+        List<Step> later = LIVE.values().stream().filter(step -> step.token > token).toList();
+        later.forEach(step -> LIVE.remove(step.token));
+        return later;
     }
 
     static boolean isRunningHere() {

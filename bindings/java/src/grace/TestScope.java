@@ -1,5 +1,6 @@
 package grace;
 
+import java.util.List;
 import java.util.concurrent.Semaphore;
 
 /**
@@ -63,16 +64,21 @@ public final class TestScope implements AutoCloseable {
         return Report.of(fields);
     }
 
-    /** Discards the hooks that have not run, and puts the process's own back. */
+    /** Discards the hooks that have not run, ends the scope's consumers, and puts the real hooks back. */
     @Override
     public synchronized void close() {
         if (isClosed) {
             return;
         }
         isClosed = true;
-        Step.forgetAfter(latestRealToken);
+        List<Step> discarded = Step.removeAfter(latestRealToken);
         Managed.replace(realManaged);
         Native.scopeClose();
+        for (Step step : discarded) {
+            if (step instanceof Gate.Alarm alarm) {
+                alarm.run();
+            }
+        }
         Reserve.isRehearsal = false;
         opener = null;
         TURN.release();
