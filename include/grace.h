@@ -4,6 +4,7 @@
  * Conventions
  * - A negative result is a GRACE_E_* code, and grace_strerror names its cause.
  * - Every function may be called from any thread. Strings are copied.
+ * - No function is a cancellation point: pthread_cancel takes effect once it has returned.
  * - Loading the library changes nothing. The first call that needs the signals claims them.
  * - "Signal-safe" means async-signal-safe once grace_init, or another call that claims the
  *   signals, has returned in this process.

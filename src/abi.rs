@@ -53,6 +53,8 @@ pub mod hook {
     pub const ON_WORKER: u32 = 32;
     /// Its phase is one of the [`moment`](super::moment)s.
     pub const AT_MOMENT: u32 = 64;
+    /// Runs on a worker if its thread is exiting, and so has lost its thread-locals.
+    pub const USES_THREAD_LOCALS: u32 = 128;
 }
 
 /// Places in the order that only bindings can name, with `hook::AT_MOMENT`.

@@ -3,6 +3,7 @@
 use crate::report::{Outcome, Report, Step};
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -18,11 +19,16 @@ pub fn json(report: &Report) -> Vec<u8> {
 pub fn write(pattern: &Path, report: Report) -> io::Result<()> {
     let path = PathBuf::from(pattern.to_string_lossy().replace("%p", &report.pid.to_string()));
     let existing = fs::metadata(&path).ok();
-    // /dev/stderr may lead to a log file, which is not the report's to replace.
-    let is_stream =
-        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|s| path.starts_with(s));
+    let own_stream =
+        [("/dev/stdout", 1), ("/dev/stderr", 2)].into_iter().find(|s| path == Path::new(s.0));
+    // The journal's is a socket, which cannot be opened by name.
+    if let Some((_, fd)) = own_stream {
+        return append(fd, &report);
+    }
+    // These may lead to a log file, which is not the report's to replace.
+    let is_stream = path.starts_with("/dev/fd") || path.starts_with("/proc");
     if is_stream || existing.as_ref().is_some_and(|file| !file.is_file()) {
-        return write_with(OpenOptions::new().append(true), &path, &json(&report));
+        return append(open(OpenOptions::new().append(true), &path)?.as_raw_fd(), &report);
     }
     let folder = path.parent().and_then(|folder| fs::metadata(folder).ok());
     // Kubernetes mounts the file by itself, under whatever name the pod chose.
@@ -51,9 +57,18 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         .inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
+fn append(fd: RawFd, report: &Report) -> io::Result<()> {
+    let is_whole = crate::sys::fd::write_or_drop(fd, &json(report));
+    is_whole.then_some(()).ok_or(io::Error::other("it has no room, or no reader"))
+}
+
 fn write_with(options: &mut OpenOptions, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    open(options, path)?.write_all(bytes)
+}
+
+fn open(options: &mut OpenOptions, path: &Path) -> io::Result<fs::File> {
     // A pipe without a reader must not hold up the exit.
-    options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?.write_all(bytes)
+    options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
 }
 
 /// If the report is too long: the failures first, then the slowest of the other steps.

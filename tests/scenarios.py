@@ -214,6 +214,14 @@ SIGNALS = [
 ]
 
 THREADS = [
+    Scenario(
+        "where thread-locals work",
+        "hook a 400 - where; say up",
+        "a; on worker",
+        0,
+        (),
+        languages="rust",
+    ),
     Scenario("on the waiting thread", f"hook a 400 - where; {WAIT}", "a; on main; waited 0", 0),
     Scenario(
         "on the exiting thread",
@@ -221,6 +229,7 @@ THREADS = [
         "a; on main",
         0,
         (),
+        languages="c python java",
     ),
     Scenario(
         "concurrent on a worker",

@@ -89,7 +89,7 @@ impl HookBuilder<'_> {
             name: self.name.as_ptr().cast(),
             name_len: self.name.len(),
             phase: self.phase,
-            flags: self.flags,
+            flags: self.flags | abi::hook::USES_THREAD_LOCALS,
             timeout_ms: self.timeout_ms,
             binding: 0,
             function: Some(run::<R, F>),

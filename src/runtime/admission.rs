@@ -6,7 +6,7 @@ use crate::abi::state::{ASK, DORMANT, FENCED, SEALED, STIRRED, STOPPED, UNWATCHE
 use crate::abi::wait;
 use crate::error::{Error, ErrorKind, Result};
 use crate::rows::MILLISECOND;
-use crate::sys;
+use crate::sys::{self, latch::Latch};
 use crate::work::{End, GATE, Slot};
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Acquire, Ordering::Relaxed};
@@ -131,6 +131,7 @@ pub fn watch() -> Result<()> {
     if GATE.has(DORMANT) || GATE.has(UNWATCHED) && local::is_main() {
         let mut runtime = lock_started()?;
         if local::is_main() {
+            runtime.crew.mask = sys::signal::Mask::current();
             runtime.main_watches();
             runtime.drive();
         }
@@ -165,18 +166,14 @@ pub fn sleep(nanos: u64, flags: u32) -> Result<()> {
 /// A descriptor that is readable once STOP has begun. This does not make the caller watch.
 pub fn stop_fd() -> Result<RawFd> {
     let mut runtime = lock_started()?;
-    if let Some(fd) = runtime.stop_fd {
-        return Ok(fd);
+    if let Some(latch) = &runtime.stop_fd {
+        return Ok(latch.fd());
     }
-    let fd = sys::fd::event().map_err(|cause| Error::system("make a descriptor", cause))?;
+    let latch = Latch::new().map_err(|cause| Error::system("make a descriptor", cause))?;
     if GATE.has(STOPPED) {
-        make_readable(fd);
+        latch.trip();
     }
-    Ok(*runtime.stop_fd.insert(fd))
-}
-
-pub(super) fn make_readable(fd: RawFd) {
-    sys::fd::post(fd, u64::MAX >> 2);
+    Ok(runtime.stop_fd.insert(latch).fd())
 }
 
 pub fn phase() -> i32 {

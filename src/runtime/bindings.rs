@@ -26,7 +26,7 @@ pub struct Binding {
 #[derive(Clone, Copy)]
 pub enum ExitTurn {
     Binding(u32),
-    Stdout,
+    Flush,
     JvmHandler { signal: i32, handler: usize },
 }
 
@@ -82,7 +82,7 @@ impl Bindings {
             self.live().partition(|(_, attached)| attached.flags & binding::ENDS_PROCESS != 0);
         let turn = |(id, _): &(u32, Binding)| ExitTurn::Binding(*id);
         let last = last.first().map(turn).or(self.jvm);
-        first.iter().map(turn).chain([ExitTurn::Stdout]).chain(last).collect()
+        first.iter().map(turn).chain([ExitTurn::Flush]).chain(last).collect()
     }
 }
 
@@ -122,9 +122,9 @@ impl Locked {
                 }
                 self = lock();
             }
-            Some(ExitTurn::Stdout) | None => {
+            Some(ExitTurn::Flush) | None => {
                 drop(self);
-                sys::exit::flush_stdout();
+                sys::exit::flush_output();
                 self = lock();
             }
         }
@@ -288,7 +288,7 @@ pub fn exit_now(status: i32) -> Result<()> {
     runtime.publish_report();
     let ending = super::exiting::ending(runtime.sequence.status());
     drop(runtime);
-    sys::exit::flush_stdout();
+    sys::exit::flush_output();
     sys::exit::at_once(ending)
 }
 

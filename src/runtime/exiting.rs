@@ -1,10 +1,11 @@
 //! C's `exit`, through which every language's normal end passes, and grace's own end.
 
 use super::local::{self, LOCAL};
-use super::{inbox, lock};
+use super::{forwarding, inbox, lock};
 use crate::abi::wait;
+use crate::rows::{NEVER, SECOND};
 use crate::sequence::{Stage, Status};
-use crate::sys::{self, exit::Ending};
+use crate::sys::{self, exit::Ending, signal::Mask};
 use crate::work::GATE;
 use libc::{c_int, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
@@ -25,6 +26,22 @@ pub fn intercept_first() {
     sys::exit::intercept(on_exit);
 }
 
+/// `exit` begins with the calling thread's thread-local destructors. From there grace's function
+/// can go to the front of the list, ahead of all that was registered after it. This takes the
+/// loader's lock, so call it unlocked.
+pub fn intercept_main_first() {
+    struct Intercept;
+    impl Drop for Intercept {
+        fn drop(&mut self) {
+            intercept_first();
+        }
+    }
+    thread_local!(static INTERCEPT: Intercept = const { Intercept });
+    if local::is_main() {
+        let _ = INTERCEPT.try_with(|_| ());
+    }
+}
+
 pub fn ending(status: Status) -> Ending {
     match status {
         Status::Code(code) => code,
@@ -43,6 +60,10 @@ extern "C" fn on_exit(status: c_int, _: *mut c_void) {
 fn exit(status: c_int) {
     let me = local::id();
     let is_first = EXITER.compare_exchange(0, me, SeqCst, SeqCst).err().is_none_or(|id| id == me);
+    let in_handler = forwarding::exit_from_handler();
+    if in_handler {
+        prepare_exit_from_handler(status);
+    }
     let mut runtime = lock();
     if runtime.facts.bindings.is_halting() && !runtime.sequence.is_decided() {
         return;
@@ -51,11 +72,11 @@ fn exit(status: c_int) {
     if !runtime.sequence.is_decided() {
         intercept_first();
         let may_hang = settle_own_work(runtime.own_threads());
-        if local::is_main() && !may_hang {
-            flags |= wait::NORMAL_END;
-        }
-        if inbox::exit_from_program_handler() {
+        if in_handler {
             flags |= wait::NO_HOOKS;
+        } else if local::is_main() {
+            runtime.crew.mask = Mask::current();
+            flags |= if may_hang { 0 } else { wait::NORMAL_END };
         }
     }
     // CPython's finalization puts back the default action, which a further SIGTERM would meet.
@@ -69,6 +90,20 @@ fn exit(status: c_int) {
     if !is_first && !matches!(runtime.sequence.stage, Stage::Ending(..)) {
         drop(runtime);
         sys::thread::park_for_good();
+    }
+}
+
+/// The handler may have interrupted `malloc`, or grace itself, and will never return to it.
+fn prepare_exit_from_handler(status: c_int) {
+    let now = sys::now();
+    sys::watchdog::arm_if_idle(now + inbox::DEADLINE.load(SeqCst), NEVER);
+    while inbox::runtime_is_locked() {
+        if sys::now() > now + SECOND {
+            let message = b"grace: a signal handler called exit in the middle of a call to grace, so no hook can run\n";
+            sys::fd::write_stderr(message);
+            sys::exit::at_once(status.max(1));
+        }
+        std::thread::yield_now();
     }
 }
 

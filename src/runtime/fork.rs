@@ -5,7 +5,7 @@ use super::{Locked, Runtime, inbox, lock, workers};
 use crate::abi::state;
 use crate::hooks::Hooks;
 use crate::sequence::Sequence;
-use crate::sys;
+use crate::sys::{self, latch::Latch};
 use crate::work::GATE;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -20,7 +20,7 @@ thread_local! {
 pub fn prepare_once() {
     static PREPARED: AtomicBool = AtomicBool::new(false);
     if !PREPARED.load(Relaxed) && !PREPARED.swap(true, Relaxed) {
-        sys::exit::around_fork(before, in_parent, in_child);
+        sys::exit::around_fork(before, after, after);
     }
 }
 
@@ -30,24 +30,33 @@ extern "C" fn before() {
     HELD.set(Some(ManuallyDrop::new(runtime)));
 }
 
-extern "C" fn in_parent() {
-    drop(HELD.take().map(ManuallyDrop::into_inner));
+/// The lock that this thread holds across a fork. Another `pthread_atfork` handler may call grace
+/// before grace's own has had its turn.
+#[cold]
+pub fn take_held() -> Option<Locked> {
+    let mut runtime = ManuallyDrop::into_inner(HELD.take()?);
+    runtime.notice_fork();
+    Some(runtime)
 }
 
-extern "C" fn in_child() {
-    if let Some(mut runtime) = HELD.take().map(ManuallyDrop::into_inner) {
-        runtime.start_afresh();
-    }
+extern "C" fn after() {
+    lock().notice_fork();
 }
 
 impl Runtime {
+    fn notice_fork(&mut self) {
+        if std::mem::replace(&mut self.pid, sys::pid()) != self.pid {
+            self.start_afresh();
+        }
+    }
+
     fn start_afresh(&mut self) {
         self.claims.release_all();
         inbox::forget_parent();
         sys::watchdog::forget();
         sys::exit::amend(None);
         self.registry.parent_watched |= self.sequence.main.watches && local::is_main();
-        self.registry.unregistering = 0;
+        self.registry.unregistering.clear();
         self.facts.bindings.forget_parent();
         let unwinder = self.real_sequence().main.unwinder;
         self.forget_scope();
@@ -58,7 +67,7 @@ impl Runtime {
         self.crew = workers::Crew::new(self.crew.mask);
         self.keeper = Default::default();
         self.narrator.is_the_service = false;
-        self.stop_fd.take_if(|fd| !sys::fd::renew_event(*fd));
+        self.stop_fd = self.stop_fd.take().and_then(Latch::renewed);
         local::introduce();
         let own_slot = LOCAL.with(|local| {
             local.is_worker.set(false);

@@ -4,10 +4,10 @@
 //! allocation, thread-local or wait for a lock. A sender fills the mailbox, then sets `STIRRED`,
 //! then rings.
 
-use super::{BELL, KEEPER, PROGRAM, RUNTIME, Runtime};
+use super::{BELL, KEEPER, PROGRAM, RUNTIME, Runtime, forwarding};
 use crate::abi::state;
 use crate::rows::{MILLISECOND, NEVER, SECOND};
-use crate::sequence::{Cause, Handler};
+use crate::sequence::Cause;
 use crate::sys::signal::{self, Disposition};
 use crate::sys::{self, bell::Bell};
 use crate::work::GATE;
@@ -29,6 +29,13 @@ pub struct Route {
     pub interrupts: AtomicBool,
     /// It is a cause only while nobody else handles it.
     pub yields: AtomicBool,
+}
+
+impl Route {
+    /// Whether the program's handler is to be called when STOP begins.
+    fn is_for_stop(&self) -> bool {
+        self.program.load(SeqCst) != 0 && !self.interrupts.load(SeqCst)
+    }
 }
 
 pub static ROUTES: [Route; 65] = [const {
@@ -57,27 +64,18 @@ const FULL: u8 = 2;
 const READ: u8 = 3;
 /// A signal, or `-1 - status` for `shutdown`.
 static CAUSE: AtomicI32 = AtomicI32::new(0);
+/// The thread that the kernel chose for the signal.
+static RECEIVER: AtomicI32 = AtomicI32::new(0);
 static TIME: AtomicU64 = AtomicU64::new(0);
 static INFO: [AtomicU64; INFO_WORDS] = [const { AtomicU64::new(0) }; INFO_WORDS];
 const INFO_WORDS: usize = size_of::<siginfo_t>() / 8;
 /// The signal reached grace through a handler that was installed later.
 static CHAINED: AtomicBool = AtomicBool::new(false);
 
-/// The call to the program's handler.
-static CALL: AtomicU8 = AtomicU8::new(NO_CALL);
-const NO_CALL: u8 = 0;
-const DUE_AT_STOP: u8 = 1;
-const RAISED: u8 = 2;
-const RAISE_AGAIN: u8 = 3;
-const RUNNING: u8 = 4;
-const TOOK: u8 = 5;
-const DECLINED: u8 = 6;
-static CALLING_THREAD: AtomicI32 = AtomicI32::new(0);
-
 pub extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
     let errno = sys::errno();
     // The program's handler may chain back to this one.
-    if number != CAUSE.load(SeqCst) || !is_in_program_handler() {
+    if number != CAUSE.load(SeqCst) || !forwarding::is_under_way_here() {
         route(number, info, context);
     }
     sys::set_errno(errno);
@@ -88,30 +86,37 @@ fn route(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
     let program = route.program.load(SeqCst);
     // SAFETY: `claim` read the address from the kernel's table.
     let call_program = |info| unsafe { signal::call_handler(program, number, info, context) };
+    let current = Disposition::of(number);
+    let chained = !is_ours(&current);
     if !is_owner() {
-        return if program == 0 { sys::exit::at_once(-number) } else { call_program(info) };
+        return match program {
+            _ if chained => {}
+            0 => sys::exit::at_once(-number),
+            _ => call_program(info),
+        };
     }
-    if number == CAUSE.load(SeqCst)
-        && CALL.compare_exchange(RAISED, RUNNING, SeqCst, SeqCst).is_ok()
-    {
-        return deliver(number, || call_program(saved_info()));
+    // Code that chains to a handler, or restores it, through `signal` passes only the number.
+    let is_direct = !chained && current.gets_info();
+    if number == CAUSE.load(SeqCst) && forwarding::accept() {
+        let context = if is_direct { context } else { std::ptr::null_mut() };
+        // SAFETY: it is null, or what the kernel passed.
+        let place = unsafe { signal::interrupted_code(context) };
+        return forwarding::deliver(number, place, || call_program(saved_info()));
     }
     if route.interrupts.load(SeqCst) && !MAIN_ATTENDS.load(SeqCst) && !is_stopping() {
         INTERRUPT_PASSED_ON.store(true, SeqCst);
         return call_program(info);
     }
-    let current = Disposition::of(number);
-    let chained = !is_ours(&current);
     if chained && route.yields.load(SeqCst) {
         return;
     }
-    // Code that chains to a handler, or restores it, through `signal` does not pass a siginfo.
-    let info = if !chained && current.gets_info() { info } else { std::ptr::null_mut() };
+    let info = if is_direct { info } else { std::ptr::null_mut() };
     // SAFETY: it is null, or what the kernel passed.
     if number == libc::SIGINT && unsafe { signal::sender(info) } != Some(sys::pid()) {
         force_on_second_interrupt();
     }
-    post(number, || {
+    let is_first = post(number, || {
+        RECEIVER.store(sys::thread::tid(), SeqCst);
         CHAINED.store(chained, SeqCst);
         // SAFETY: as above; a siginfo_t is made of whole, aligned words.
         let words = unsafe { info.cast::<[u64; INFO_WORDS]>().as_ref() };
@@ -119,33 +124,9 @@ fn route(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
         // SAFETY: only the one sender that is filling the mailbox touches it.
         unsafe { (*saved_info()).si_signo = number };
     });
-}
-
-fn is_in_program_handler() -> bool {
-    let thread = CALLING_THREAD.load(SeqCst);
-    thread != 0 && thread == sys::thread::tid()
-}
-
-/// Calls the program's handler, for the signal that `release_to_program` raised.
-fn deliver(number: c_int, call_program: impl FnOnce()) {
-    // That handler may call `exit`, which needs the lock that this very thread may be holding.
-    if matches!(RUNTIME.try_lock(), Err(TryLockError::WouldBlock)) {
-        CALL.store(RAISE_AGAIN, SeqCst);
-        return stir();
+    if is_first && route.is_for_stop() && !HAS_WAITER.load(SeqCst) {
+        forwarding::await_raise(number);
     }
-    let before = Disposition::of(number);
-    CALLING_THREAD.store(sys::thread::tid(), SeqCst);
-    call_program();
-    CALLING_THREAD.store(0, SeqCst);
-    let restored_default = Disposition::of(number).is_default();
-    if restored_default {
-        before.install(number);
-    }
-    CALL.store(
-        if restored_default && signal::is_pending(number) { DECLINED } else { TOOK },
-        SeqCst,
-    );
-    BELL.ring();
 }
 
 /// Launchers such as npm deliver one Ctrl+C twice, so a quick second one does not count.
@@ -159,19 +140,24 @@ fn force_on_second_interrupt() {
     }
 }
 
-fn post(cause: i32, fill: impl FnOnce()) {
-    if MAILBOX.compare_exchange(EMPTY, FILLING, SeqCst, SeqCst).is_ok() {
-        let now = sys::now();
-        CAUSE.store(cause, SeqCst);
-        TIME.store(now, SeqCst);
-        fill();
-        MAILBOX.store(FULL, SeqCst);
-        GATE.set(state::STIRRED);
-        // A waiting thread takes the stop up itself, and is quicker with no other thread awake.
-        let reminder = if HAS_WAITER.load(SeqCst) { now + KEEPER_SLEEPS_ON } else { NEVER };
-        let will_be_reminded = sys::watchdog::arm_if_idle(now + DEADLINE.load(SeqCst), reminder);
-        BELL.ring_for(i32::MAX, if will_be_reminded { PROGRAM } else { KEEPER | PROGRAM });
+/// False if another cause came first.
+fn post(cause: i32, fill: impl FnOnce()) -> bool {
+    if MAILBOX.compare_exchange(EMPTY, FILLING, SeqCst, SeqCst).is_err() {
+        return false;
     }
+    // Ctrl+C has just killed the reader of a pipeline, too.
+    signal::survive_broken_pipes();
+    let now = sys::now();
+    CAUSE.store(cause, SeqCst);
+    TIME.store(now, SeqCst);
+    fill();
+    MAILBOX.store(FULL, SeqCst);
+    GATE.set(state::STIRRED);
+    // A waiting thread takes the stop up itself, and is quicker with no other thread awake.
+    let reminder = if HAS_WAITER.load(SeqCst) { now + KEEPER_SLEEPS_ON } else { NEVER };
+    let will_be_reminded = sys::watchdog::arm_if_idle(now + DEADLINE.load(SeqCst), reminder);
+    BELL.ring_for(i32::MAX, if will_be_reminded { PROGRAM } else { KEEPER | PROGRAM });
+    true
 }
 
 pub fn post_shutdown(status: u8) {
@@ -210,8 +196,20 @@ pub fn posted_signal() -> i32 {
     CAUSE.load(SeqCst).max(0)
 }
 
+/// The thread that got the signal, and the signal.
+pub fn posted_route() -> (i32, i32) {
+    (RECEIVER.load(SeqCst), CAUSE.load(SeqCst))
+}
+
+pub fn runtime_is_locked() -> bool {
+    matches!(RUNTIME.try_lock(), Err(TryLockError::WouldBlock))
+}
+
 pub fn note_stopping() {
     STOPPING.store(true, SeqCst);
+    if !has_post() {
+        signal::survive_broken_pipes();
+    }
 }
 
 pub fn note_main_attends() {
@@ -223,7 +221,7 @@ pub fn open() {
 }
 
 pub fn forget_parent() {
-    for number in [&OWNER, &CAUSE, &CALLING_THREAD] {
+    for number in [&OWNER, &CAUSE] {
         number.store(0, SeqCst);
     }
     for flag in [&HAS_WAITER, &STOPPING, &MAIN_ATTENDS, &INTERRUPT_PASSED_ON, &FORCED] {
@@ -231,32 +229,7 @@ pub fn forget_parent() {
     }
     FIRST_INTERRUPT.store(NEVER, SeqCst);
     MAILBOX.store(EMPTY, SeqCst);
-    CALL.store(NO_CALL, SeqCst);
-}
-
-pub fn handler() -> Handler {
-    match CALL.load(SeqCst) {
-        NO_CALL => Handler::None,
-        TOOK => Handler::Took,
-        DECLINED => Handler::Declined,
-        _ => Handler::Pending,
-    }
-}
-
-/// The signal to raise, so that the program's handler runs as it would have without grace: in a
-/// real signal context, interrupting the system call that the program is blocked in.
-pub fn release_to_program() -> Option<i32> {
-    CALL.compare_exchange(DUE_AT_STOP, RAISED, SeqCst, SeqCst).ok().map(|_| CAUSE.load(SeqCst))
-}
-
-/// True if the calling thread is inside the program's handler, from which it will not return.
-pub fn exit_from_program_handler() -> bool {
-    let inside = is_in_program_handler();
-    if inside {
-        CALLING_THREAD.store(0, SeqCst);
-        CALL.store(TOOK, SeqCst);
-    }
-    inside
+    forwarding::forget();
 }
 
 impl Runtime {
@@ -265,9 +238,6 @@ impl Runtime {
         if MAILBOX.compare_exchange(FULL, READ, SeqCst, SeqCst).is_ok() {
             self.abandon_scope();
             self.take_cause();
-        }
-        if CALL.compare_exchange(RAISE_AGAIN, RAISED, SeqCst, SeqCst).is_ok() {
-            self.after_unlock.raise = Some(CAUSE.load(SeqCst));
         }
         if FORCED.load(SeqCst) {
             self.record_forced_end();
@@ -284,10 +254,10 @@ impl Runtime {
             let route = &ROUTES[number as usize];
             // SAFETY: the handler copied a whole siginfo_t there.
             self.sender = unsafe { signal::sender(saved_info()) };
-            if route.program.load(SeqCst) != 0 && !route.interrupts.load(SeqCst) {
-                CALL.store(DUE_AT_STOP, SeqCst);
+            if route.is_for_stop() {
+                forwarding::schedule();
             } else if CHAINED.load(SeqCst) {
-                CALL.store(TOOK, SeqCst);
+                forwarding::note_taken();
             }
         }
         self.sequence.begin(cause, false, self.config.timing(), TIME.load(SeqCst));

@@ -1,8 +1,9 @@
 //! grace's one idle thread. It takes up a cause when nobody is waiting, and keeps the time.
 
 use super::workers::Job;
-use super::{BELL, KEEPER, Runtime, lock};
+use super::{BELL, KEEPER, Runtime, forwarding, lock};
 use crate::rows::{MILLISECOND, NEVER, Nanos};
+use crate::sequence::Stage;
 use crate::sys;
 
 /// Nothing announces the end of a process's last thread, so an orphan has to look.
@@ -45,7 +46,7 @@ pub fn keep() {
     loop {
         let count = BELL.count();
         runtime.keeper.due = 0;
-        let next_look = runtime.look_for_last_thread();
+        let next_look = runtime.look_for_last_thread().min(runtime.retry_handler());
         runtime.drive();
         if let Some(job) = runtime.crew.take_stranded() {
             let own_mask = runtime.crew.mask.install();
@@ -66,8 +67,17 @@ impl Runtime {
         usize::from(self.keeper.is_running) + self.crew.workers
     }
 
+    fn retry_handler(&mut self) -> Nanos {
+        let time = forwarding::retry_time().unwrap_or(NEVER);
+        if time > sys::now() {
+            return time;
+        }
+        self.after_unlock.raise |= forwarding::retry();
+        NEVER
+    }
+
     fn look_for_last_thread(&mut self) -> Nanos {
-        if !self.keeper.orphaned || self.sequence.has_begun() {
+        if !self.keeper.orphaned || !matches!(self.sequence.stage, Stage::Idle | Stage::Released) {
             return NEVER;
         }
         // The main thread is still counted, as a zombie.

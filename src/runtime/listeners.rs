@@ -47,17 +47,25 @@ pub struct Listeners(BTreeMap<RawFd, Listener>);
 
 impl Listeners {
     fn get(&mut self, fd: RawFd, origin: impl FnOnce() -> Origin) -> io::Result<&mut Listener> {
-        let identity = socket::identity(fd)?;
+        Ok(self.known_as(fd, socket::identity(fd)?, origin))
+    }
+
+    fn known_as(
+        &mut self,
+        fd: RawFd,
+        identity: u64,
+        origin: impl FnOnce() -> Origin,
+    ) -> &mut Listener {
         if self.0.get(&fd).is_some_and(|known| known.identity != identity) {
             self.0.remove(&fd);
         }
-        Ok(self.0.entry(fd).or_insert_with(|| Listener {
+        self.0.entry(fd).or_insert_with(|| Listener {
             identity,
             origin: origin(),
             accepts_on_main: None,
             accepted_after_stop: 0,
             is_done: false,
-        }))
+        })
     }
 
     fn any(&mut self, fd: RawFd) -> io::Result<&mut Listener> {
@@ -166,7 +174,10 @@ pub unsafe fn listen(address: *const c_char) -> Result<RawFd> {
 pub fn accept(listener: RawFd, flags: u32) -> Result<RawFd> {
     let failed = |cause| Error::system("accept a connection", cause);
     admission::watch()?;
-    lock().facts.listeners.any(listener).map_err(failed)?.accepts_on_main = Some(local::is_main());
+    let identity = socket::identity(listener).map_err(failed)?;
+    let origin = || inherited_or(listener, Origin::Shared);
+    lock().facts.listeners.known_as(listener, identity, origin).accepts_on_main =
+        Some(local::is_main());
     // Another thread or process may take the connection between `poll` and `accept`.
     socket::with(listener, |socket| socket.set_nonblocking(true)).map_err(failed)?;
     loop {

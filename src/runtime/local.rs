@@ -127,7 +127,8 @@ impl Runtime {
         let thread = sys::thread::pointer() as u64;
         slot.thread.store(thread, Relaxed);
         shortcut(thread).store(std::ptr::from_ref(slot).cast_mut(), Release);
-        slot.hands_work_on.store(false, Relaxed);
+        // What its last thread left open is some other thread's to end.
+        slot.hands_work_on.store(slot.open() > 0, Relaxed);
         LOCAL.with(|local| local.slot.set(Some(slot)));
         expect_farewell();
         slot

@@ -11,6 +11,7 @@ pub mod bindings;
 mod describe;
 mod exiting;
 mod fork;
+mod forwarding;
 mod inbox;
 mod keeper;
 pub mod listeners;
@@ -30,12 +31,11 @@ use crate::error::{Error, Result};
 use crate::hooks::Hooks;
 use crate::rows::{NEVER, Nanos};
 use crate::sequence::{Action, Handler, Sequence, TIMED_OUT, World};
-use crate::sys::{self, bell::Bell, signal::Mask};
+use crate::sys::{self, bell::Bell, latch::Latch, signal::Mask};
 use crate::work::{GATE, Slot};
 use std::ops::{Deref, DerefMut};
-use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicI32, Ordering::Release};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use workers::Job;
 
 static RUNTIME: Mutex<Option<Runtime>> = Mutex::new(None);
@@ -53,6 +53,7 @@ struct Runtime {
     sequence: Sequence,
     /// Counts replacements of `sequence`, by a fork or a scope.
     epoch: u64,
+    pid: i32,
     config: Config,
     facts: Facts,
     crew: workers::Crew,
@@ -62,7 +63,7 @@ struct Runtime {
     registry: registration::Registry,
     scope: Option<scope::Scope>,
     sender: Option<i32>,
-    stop_fd: Option<RawFd>,
+    stop_fd: Option<Latch>,
     vacant_slots: Vec<&'static Slot>,
     /// The status and the number of steps that the report on disk has.
     reported: Option<(i32, usize)>,
@@ -92,7 +93,7 @@ impl World for Facts {
     }
 
     fn handler(&self) -> Handler {
-        inbox::handler()
+        forwarding::state()
     }
 
     fn is_gone(&self, binding: u32) -> bool {
@@ -107,7 +108,8 @@ impl World for Facts {
 /// What may run the program's code, and so has to wait until the lock is free.
 #[derive(Default)]
 struct AfterUnlock {
-    raise: Option<i32>,
+    /// The signal is due for the program's handler.
+    raise: bool,
     notify: Vec<extern "C" fn()>,
 }
 
@@ -115,7 +117,14 @@ struct Locked(Option<MutexGuard<'static, Option<Runtime>>>);
 
 fn lock() -> Locked {
     fork::prepare_once();
-    let mut guard = RUNTIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut guard = match RUNTIME.try_lock() {
+        Ok(guard) => guard,
+        Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+        Err(TryLockError::WouldBlock) => match fork::take_held() {
+            Some(held) => return held,
+            None => RUNTIME.lock().unwrap_or_else(PoisonError::into_inner),
+        },
+    };
     if guard.is_none() {
         Runtime::create(&mut guard);
     }
@@ -124,6 +133,7 @@ fn lock() -> Locked {
 
 /// The lock, with the keeper running and the signals claimed.
 fn lock_started() -> Result<Locked> {
+    exiting::intercept_main_first();
     let mut runtime = lock();
     runtime.start()?;
     Ok(runtime)
@@ -147,8 +157,9 @@ impl Drop for Locked {
     fn drop(&mut self) {
         let later = std::mem::take(&mut self.after_unlock);
         self.0 = None;
-        if let Some(signal) = later.raise {
-            sys::signal::send_to_self(signal);
+        if later.raise {
+            let (thread, signal) = inbox::posted_route();
+            sys::signal::send_to_thread(thread, signal);
         }
         later.notify.into_iter().for_each(|notify| notify());
     }
@@ -170,6 +181,7 @@ impl Runtime {
         let runtime = place.insert(Self {
             sequence: Sequence::new(Hooks::default()),
             epoch: 1,
+            pid: sys::pid(),
             config,
             facts: Facts::default(),
             crew: workers::Crew::new(Mask::empty()),
@@ -200,6 +212,11 @@ impl Runtime {
             inbox::open();
             self.claim_signals();
         }
+        // A daemon closes every descriptor after its fork.
+        self.stop_fd = self
+            .stop_fd
+            .take()
+            .and_then(|latch| if latch.is_intact() { Some(latch) } else { latch.renewed() });
         GATE.clear(state::DORMANT);
         Ok(())
     }
@@ -273,7 +290,6 @@ impl Runtime {
         }
         if self.scope.is_none() {
             inbox::note_stopping();
-            self.claims.guards_pipes = sys::signal::survive_broken_pipes();
         }
         self.narrate_beginning();
     }
@@ -282,11 +298,9 @@ impl Runtime {
         self.facts.listeners.stop_all();
         GATE.close(state::STOPPED);
         STOP_BELL.ring();
-        if let Some(fd) = self.stop_fd {
-            admission::make_readable(fd);
-        }
-        self.after_unlock.raise = inbox::release_to_program();
-        self.after_unlock.notify.clone_from(&self.subscribers);
+        self.stop_fd.iter().for_each(Latch::trip);
+        self.after_unlock.raise |= forwarding::release();
+        self.after_unlock.notify.extend(&self.subscribers);
     }
 
     fn main_watches(&mut self) {
@@ -306,20 +320,23 @@ impl Runtime {
 
     fn settled(&mut self, id: crate::hooks::HookId) {
         self.narrate_step(id);
-        if self.registry.unregistering > 0 {
+        if !self.registry.unregistering.is_empty() {
             BELL.ring();
         }
     }
 
     fn finish(&mut self) {
         self.narrate_end();
+        if self.keeper.orphaned {
+            self.keeper.wake_by(0);
+        }
         self.publish_report();
         if self.scope.is_some() {
             self.sequence.clock = None;
         }
         let polling = self.sequence.waiters.iter().filter(|waiter| waiter.has(wait::POLL));
         polling.for_each(|waiter| sys::fd::post(waiter.fd, 1));
-        self.after_unlock.notify.clone_from(&self.subscribers);
+        self.after_unlock.notify.extend(&self.subscribers);
         if self.sequence.waiters.iter().any(|waiter| waiter.id != local::id()) {
             BELL.ring_for(i32::MAX, PROGRAM);
         }
@@ -343,9 +360,12 @@ impl Runtime {
             keeper::wake,
         );
         // The keeper must never take a signal from a host that blocks it in order to `sigwait`.
-        self.crew.mask = Mask::full().install();
+        let own_mask = Mask::full().install();
         let spawned = sys::thread::spawn(keeper::keep);
-        self.crew.mask.install();
+        own_mask.install();
+        // A library's thread may block everything for reasons of its own.
+        let main_blocks = if local::is_main() { None } else { sys::thread::blocked_by(self.pid) };
+        self.crew.mask = own_mask.within(main_blocks.unwrap_or(!0));
         self.keeper = keeper::Keeper { is_running: spawned.is_ok(), due: NEVER, orphaned: false };
         spawned
     }

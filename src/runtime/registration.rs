@@ -8,15 +8,11 @@ use crate::rows::{MILLISECOND, Rank};
 use crate::sys::library::Library;
 use std::collections::BTreeSet;
 
-/// So many registrations move grace's exit function to the front even for a known function.
-const EARLY_REGISTRATIONS: usize = 64;
-
 #[derive(Default)]
 pub struct Registry {
     functions: BTreeSet<usize>,
-    native_registrations: usize,
-    /// Threads that wait for a hook to end.
-    pub unregistering: usize,
+    /// For each thread that waits for a hook to end: its own hook, if any, and that one.
+    pub unregistering: Vec<(Option<HookId>, HookId)>,
     /// The thread that forked this process was watching.
     pub parent_watched: bool,
 }
@@ -32,18 +28,14 @@ pub unsafe fn register(spec: *const HookSpec) -> Result<i64> {
     if runtime.sequence.has_begun() {
         runtime.drive();
     }
-    if let Task::Native { function, .. } = task {
-        let is_new = runtime.registry.functions.insert(function as usize);
-        runtime.registry.native_registrations += 1;
-        if is_new || runtime.registry.native_registrations <= EARLY_REGISTRATIONS {
-            // C++ statics that were built by now must outlive the hook.
-            exiting::intercept_first();
-        }
+    if let Task::Native { function, .. } = task
+        && runtime.registry.functions.insert(function as usize)
+    {
+        // C++ statics that were built by now must outlive the hook, whichever thread exits.
+        exiting::intercept_first();
         // The loader's lock comes before grace's, since constructors register hooks.
         drop(runtime);
-        if is_new && let Some(library) = Library::holding(function as usize) {
-            library.pin();
-        }
+        Library::holding(function as usize).map(|library| library.pin());
     }
     Ok(id.0 as i64)
 }
@@ -61,7 +53,7 @@ unsafe fn hook_from(spec: &HookSpec) -> Result<Hook> {
     let name = unsafe { std::slice::from_raw_parts(spec.name.cast(), spec.name_len) };
     let task = match (spec.binding, spec.function) {
         (0, None) => return Err(ErrorKind::Invalid.because("the hook's function is NULL")),
-        (0, _) if spec.flags & !hook::CONCURRENT != 0 => {
+        (0, _) if spec.release.is_none() && spec.flags & !hook::CONCURRENT != 0 => {
             return Err(ErrorKind::Invalid.because(format!("unknown flags {:#x}", spec.flags)));
         }
         (0, Some(function)) => Task::Native { function, release: spec.release, data: spec.data },
@@ -100,14 +92,18 @@ pub fn unregister(id: i64, flags: u32) -> Result<()> {
         if !hook.is_running() || !runtime.sequence.hooks.is_live(id) {
             return Ok(());
         }
-        let waits_for_us = runtime.own_step() == Some(id)
+        let (own, waits) = (runtime.own_step(), &runtime.registry.unregistering);
+        let awaited_by = |step: &HookId| Some(waits.iter().find(|wait| wait.0 == Some(*step))?.1);
+        let waits_for_us = std::iter::successors(Some(id), awaited_by)
+            .any(|step| own == Some(step))
             || runtime.sequence.waiters.iter().any(|w| w.next == Some(id) && w.id == local::id());
         if waits_for_us || hook.run.outcome.is_some() || flags & wait::POLL != 0 {
             return Err(ErrorKind::Busy.because(format!("hook {:?} is running", hook.name)));
         }
-        runtime.registry.unregistering += 1;
+        runtime.registry.unregistering.push((own, id));
         (runtime, _) = runtime.sleep(count);
-        runtime.registry.unregistering -= 1;
+        let waits = &mut runtime.registry.unregistering;
+        waits.iter().position(|wait| *wait == (own, id)).map(|ours| waits.swap_remove(ours));
     }
 }
 

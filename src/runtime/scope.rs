@@ -9,7 +9,7 @@ use crate::error::{ErrorKind, Result};
 use crate::hooks::{Hook, Hooks};
 use crate::report::Report;
 use crate::sequence::{Cause, Sequence};
-use crate::sys;
+use crate::sys::{self, latch::Latch};
 use crate::work::GATE;
 use std::ffi::{CString, c_char};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -109,7 +109,7 @@ impl Runtime {
     fn leave_scope(&mut self) -> Vec<Hook> {
         let Some(real_sequence) = self.take_scope() else { return Vec::new() };
         if GATE.has(state::STOPPED) {
-            self.stop_fd.take_if(|fd| !sys::fd::renew_event(*fd));
+            self.stop_fd = self.stop_fd.take().and_then(Latch::renewed);
         }
         let discarded = self.sequence.hooks.unshelve();
         let ended = self.replace_sequence(real_sequence);

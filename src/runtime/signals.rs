@@ -4,12 +4,12 @@
 //! handler at once rather than at STOP, and would hide whether tokio has a stream for the signal.
 
 use super::inbox::{self, ROUTES};
-use super::{Runtime, exiting};
+use super::{Runtime, exiting, forwarding, lock};
 use crate::abi::role;
 use crate::error::{ErrorKind, Result};
-use crate::sys::{library::Library, signal::Disposition};
+use crate::sys::{library::Library, signal, signal::Disposition};
 use crate::text::signal_name;
-use libc::{SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGTERM};
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -37,7 +37,6 @@ pub struct Claims {
     held: BTreeMap<i32, Claim>,
     /// What bindings have said about handlers. It outlasts a fork.
     roles: BTreeMap<i32, (usize, i32)>,
-    pub guards_pipes: bool,
 }
 
 impl Claims {
@@ -55,9 +54,7 @@ impl Claims {
 
     pub fn release_all(&mut self) {
         self.wanted().into_iter().for_each(|signal| self.release(signal));
-        if std::mem::take(&mut self.guards_pipes) {
-            Disposition::default_action().install(SIGPIPE);
-        }
+        signal::die_of_broken_pipes_again();
     }
 }
 
@@ -112,6 +109,9 @@ impl Runtime {
         if yields && program.handler().is_some() {
             return found.install(signal);
         }
+        if program.handler().is_some() {
+            forwarding::note_delicate_code();
+        }
         route.program.store(program.handler().unwrap_or(0), SeqCst);
         if let Some(role) = role {
             route.interrupts.store(role == role::INTERRUPT && program.handler().is_some(), SeqCst);
@@ -134,12 +134,22 @@ impl Runtime {
                 self.facts.bindings.note_jvm(signal, handler);
                 None
             }
-            // A plug-in must not take KeyboardInterrupt from a Python that knows nothing of grace.
-            Some(library) if signal == SIGINT && library.at_python_exit(exiting::after_python) => {
-                self.claims.roles.insert(signal, (handler, role::INTERRUPT));
-                Some(role::INTERRUPT)
+            _ => {
+                self.claims.roles.insert(signal, (handler, role::PROGRAM));
+                if signal == SIGINT {
+                    self.after_unlock.notify.push(look_for_python);
+                }
+                Some(role::PROGRAM)
             }
-            _ => Some(role::PROGRAM),
         }
+    }
+}
+
+/// A plug-in must not take KeyboardInterrupt from a Python that knows nothing of grace. Asking
+/// takes the loader's lock, which comes before grace's.
+extern "C" fn look_for_python() {
+    let handler = ROUTES[SIGINT as usize].program.load(SeqCst);
+    if Library::holding(handler).is_some_and(|file| file.at_python_exit(exiting::after_python)) {
+        lock().assign_role(SIGINT, role::INTERRUPT);
     }
 }

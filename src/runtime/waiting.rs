@@ -26,6 +26,7 @@ pub fn wait(flags: u32, status: i32, id: u64, fd: i32) -> Result<i32> {
     }
     runtime.reclaim_signals();
     if local::is_main() {
+        runtime.crew.mask = sys::signal::Mask::current();
         runtime.main_watches();
     }
     let (runtime, is_over) = runtime.wait(flags, if id == 0 { local::id() } else { id }, fd);

@@ -33,7 +33,7 @@ pub struct Crew {
     /// Workers that will look at the queue before they do anything else.
     available: usize,
     asleep: usize,
-    /// The program's own mask, so that a hook's children inherit nothing from grace.
+    /// The main thread's mask when grace last saw it, so that a hook's children inherit nothing from grace.
     pub mask: Mask,
 }
 

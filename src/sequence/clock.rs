@@ -105,10 +105,16 @@ impl Sequence {
         }
     }
 
-    /// The earliest that a hook starting now may be timed out.
-    pub(super) fn least_turn(&self, now: Nanos) -> Nanos {
-        let left = self.clock.map_or(0, |clock| clock.last_call().saturating_sub(now));
-        now + LEAST_TURN.min(left / (self.hooks.pending() as u64 + 2))
+    /// The earliest that a hook starting now may be timed out. All the hooks of a row together
+    /// take only a little from the next row.
+    pub(super) fn least_turn(&self, row: Row, now: Nanos, world: &impl World) -> Nanos {
+        let Some(clock) = self.clock else { return now };
+        let overtime = if row == Row::Audit {
+            clock.last_call()
+        } else {
+            self.cutoff(row, world) + clock.percent(2)
+        };
+        now + LEAST_TURN.min(overtime.saturating_sub(now) / (self.hooks.pending_in(row) as u64 + 2))
     }
 
     /// The time that a step has left, or that the current row has. `None` if no clock runs.
@@ -128,11 +134,10 @@ impl Sequence {
             return;
         }
         self.next_limit = NEVER;
-        for position in self.first_open..self.steps.len() {
-            let id = self.steps[position];
-            if self.hooks[id].run.outcome.is_none() {
-                self.enforce_limit(id, now, world);
-            }
+        let hooks = &self.hooks;
+        self.maybe_open.retain(|id| hooks[*id].run.outcome.is_none());
+        for id in self.maybe_open.clone() {
+            self.enforce_limit(id, now, world);
         }
     }
 

@@ -194,7 +194,9 @@ impl Sequence {
         if holds && run.outcome == Some(Outcome::Ok) {
             (run.outcome, run.end) = (None, crate::rows::NEVER);
             self.open += 1;
-            self.first_open = 0;
+            if !self.maybe_open.contains(&id) {
+                self.maybe_open.push(id);
+            }
             self.enforce_limit(id, now, world);
         } else if !holds {
             self.end_step(id, Outcome::Ok, now);

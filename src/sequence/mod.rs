@@ -114,8 +114,8 @@ pub struct Sequence {
     at_leisure: bool,
     row_start: Nanos,
     open: usize,
-    /// No step before this one is open.
-    first_open: usize,
+    /// The open steps, among some that have ended since.
+    maybe_open: Vec<HookId>,
     /// The open hook that the next one waits for.
     serial: Option<HookId>,
     overdue: usize,
@@ -148,7 +148,7 @@ impl Sequence {
             at_leisure: false,
             row_start: 0,
             open: 0,
-            first_open: 0,
+            maybe_open: Vec::with_capacity(4),
             serial: None,
             overdue: 0,
             descriptions: (0, 0),
@@ -178,8 +178,8 @@ impl Sequence {
         self.next_limit.min(self.next_look)
     }
 
-    pub fn open_steps(&self) -> impl Iterator<Item = &Hook> {
-        let steps = self.steps[self.first_open..].iter().map(|id| &self.hooks[*id]);
+    fn open_steps(&self) -> impl Iterator<Item = &Hook> {
+        let steps = self.maybe_open.iter().rev().map(|id| &self.hooks[*id]);
         steps.filter(|step| step.run.outcome.is_none())
     }
 
@@ -252,9 +252,14 @@ impl Sequence {
 
     /// Starts a hook outside the order, because its language is about to go away.
     pub fn start_early(&mut self, id: HookId, now: Nanos) {
-        self.hooks.start(id, now);
         self.hooks[id].timeout = NEVER;
+        self.open_step(id, now);
+    }
+
+    fn open_step(&mut self, id: HookId, now: Nanos) {
+        self.hooks.start(id, now);
         self.steps.push(id);
+        self.maybe_open.push(id);
         self.open += 1;
     }
 
@@ -276,8 +281,9 @@ impl Sequence {
         self.verdict.timed_out |= outcome == Outcome::TimedOut;
         self.serial.take_if(|serial| *serial == id);
         self.open -= 1;
+        while self.maybe_open.pop_if(|id| self.hooks[*id].run.outcome.is_some()).is_some() {}
         if self.open == 0 {
-            (self.first_open, self.next_limit) = (self.steps.len(), NEVER);
+            self.next_limit = NEVER;
         }
         self.actions.push_back(Action::Settled(id));
     }
@@ -375,18 +381,16 @@ impl Sequence {
                 return;
             }
             self.position = rank;
-            self.start_hook(id, now, world);
+            self.start_hook(id, row, now, world);
         }
     }
 
-    fn start_hook(&mut self, id: HookId, now: Nanos, world: &impl World) {
-        self.hooks.start(id, now);
-        self.steps.push(id);
-        self.open += 1;
+    fn start_hook(&mut self, id: HookId, row: Row, now: Nanos, world: &impl World) {
+        self.open_step(id, now);
         if matches!(self.hooks[id].task, Task::Binding { binding, .. } if world.is_gone(binding)) {
             return self.end_step(id, Outcome::Skipped, now);
         }
-        self.hooks[id].run.not_before = self.least_turn(now).max(now + 1);
+        self.hooks[id].run.not_before = self.least_turn(row, now, world).max(now + 1);
         let step = &self.hooks[id];
         if !step.has(hook::CONCURRENT) {
             self.serial = Some(id);

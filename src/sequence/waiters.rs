@@ -56,7 +56,9 @@ impl Waiters {
     pub(super) fn home_of(&mut self, hook: &Hook) -> Option<&mut Waiter> {
         self.get(hook.owner).filter(|waiter| {
             let would_block_its_loop = hook.has(hook::AWAITS) && waiter.has(wait::POLL);
+            let lacks_locals = hook.has(hook::USES_THREAD_LOCALS) && waiter.has(wait::EXITING);
             waiter.is_free()
+                && !lacks_locals
                 && !waiter.has(wait::NO_HOOKS)
                 && !hook.has(hook::CONCURRENT | hook::ON_WORKER)
                 && !would_block_its_loop

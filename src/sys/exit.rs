@@ -1,8 +1,9 @@
 //! Ways out of the process.
 
+use super::bell::{Bell, EVERYONE};
 use super::signal::{self, Disposition};
 use libc::{c_int, c_void};
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
 unsafe extern "C" {
     fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -15,6 +16,7 @@ pub type Ending = c_int;
 
 const AS_ASKED: Ending = Ending::MIN;
 static ENDING: AtomicI32 = AtomicI32::new(AS_ASKED);
+static DESTRUCTORS_HAVE_BEGUN: AtomicBool = AtomicBool::new(false);
 
 /// Ends the process now, flushing nothing. Safe in a signal handler.
 pub fn at_once(ending: Ending) -> ! {
@@ -43,28 +45,58 @@ pub fn intercept(function: extern "C" fn(c_int, *mut c_void)) {
 /// Lets the `exit` that is under way run its course, and then ends differently.
 pub fn amend(ending: Option<Ending>) {
     ENDING.store(ending.unwrap_or(AS_ASKED), SeqCst);
+    if DESTRUCTORS_HAVE_BEGUN.load(SeqCst) {
+        intercept(apply_amendment);
+    }
 }
 
-/// Destructors run after every `atexit` function, and only stdio's flush comes later.
+/// Destructors run after every `atexit` function. One that is registered by a destructor runs
+/// after every destructor, and only stdio's flush comes later.
 #[used]
-#[unsafe(link_section = ".fini_array.00001")]
-static LAST_OF_ALL: extern "C" fn() = {
-    extern "C" fn apply_amendment() {
-        let ending = ENDING.load(SeqCst);
-        if ending != AS_ASKED {
-            // SAFETY: in glibc this is the very flush that `exit` ends with.
-            unsafe { fcloseall() };
-            at_once(ending);
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn destructor() {
+        DESTRUCTORS_HAVE_BEGUN.store(true, SeqCst);
+        if ENDING.load(SeqCst) != AS_ASKED {
+            intercept(apply_amendment);
         }
     }
-    apply_amendment
+    destructor
 };
 
-/// Only stdout: `fflush(NULL)` hangs while any thread reads stdin.
-pub fn flush_stdout() {
+extern "C" fn apply_amendment(_: c_int, _: *mut c_void) {
+    let ending = ENDING.load(SeqCst);
+    if ending != AS_ASKED {
+        // SAFETY: in glibc this is the very flush that `exit` ends with.
+        unsafe { fcloseall() };
+        at_once(ending);
+    }
+}
+
+/// Flushes C's stdout, and as much else as is not locked: a thread that reads stdin stalls
+/// `fflush(NULL)`, and Rust programs hold their stdout's lock for good.
+pub fn flush_output() {
+    const PATIENCE_NANOS: u64 = 50_000_000;
+    static FLUSHED: Bell = Bell::new();
+    fn flush_stdio() {
+        // SAFETY: null stands for every stream.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        FLUSHED.ring();
+    }
+    fn flush_rust() {
+        let _ = std::io::Write::flush(&mut std::io::stdout());
+        FLUSHED.ring();
+    }
     // SAFETY: glibc's stdout object is static, and is valid even once closed.
     unsafe { libc::fflush(stdout) };
-    let _ = std::io::Write::flush(&mut std::io::stdout());
+    let (before, give_up) = (FLUSHED.count(), super::now() + PATIENCE_NANOS);
+    let started = [flush_stdio, flush_rust].into_iter().flat_map(super::thread::spawn).count();
+    while let count = FLUSHED.count()
+        && count - before < started as u32
+        && super::now() < give_up
+    {
+        FLUSHED.wait(count, give_up, EVERYONE);
+    }
 }
 
 pub fn around_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {

@@ -1,12 +1,12 @@
-//! Descriptors: polling, events, and a stderr that cannot hold the process up.
+//! Descriptors: polling, and output that cannot hold the process up.
 
 use super::check;
 use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// How long stderr's reader may take to make room.
-const STDERR_PATIENCE_MS: i32 = 20;
+/// How long a reader may take to make room.
+const READER_PATIENCE_MS: i32 = 20;
 
 /// Which of the descriptors have input, an error or a hang-up. A timeout of -1 is for ever.
 pub fn poll_input<const N: usize>(fds: [RawFd; N], timeout_ms: i32) -> io::Result<[bool; N]> {
@@ -28,43 +28,28 @@ fn write(fd: RawFd, bytes: &[u8]) -> Option<usize> {
     usize::try_from(unsafe { libc::write(fd, bytes.as_ptr().cast(), bytes.len()) }).ok()
 }
 
-/// Drops what stderr has no room for. Safe in a signal handler.
-pub fn write_stderr(mut bytes: &[u8]) {
+pub fn write_stderr(bytes: &[u8]) {
+    write_or_drop(libc::STDERR_FILENO, bytes);
+}
+
+/// Drops what there is no room for, and then returns false. Safe in a signal handler.
+pub fn write_or_drop(fd: RawFd, mut bytes: &[u8]) -> bool {
     static STUCK: AtomicBool = AtomicBool::new(false);
     while !bytes.is_empty() {
-        let patience = if STUCK.load(Relaxed) { 0 } else { STDERR_PATIENCE_MS };
-        let has_room =
-            poll([libc::STDERR_FILENO], libc::POLLOUT, patience).is_ok_and(|[room]| room);
+        let patience = if STUCK.load(Relaxed) { 0 } else { READER_PATIENCE_MS };
+        let has_room = poll([fd], libc::POLLOUT, patience).is_ok_and(|[room]| room);
         STUCK.store(!has_room, Relaxed);
         // A pipe that polls as writable has room for PIPE_BUF bytes.
         let piece = &bytes[..bytes.len().min(libc::PIPE_BUF)];
-        match has_room.then(|| write(libc::STDERR_FILENO, piece)).flatten() {
+        match has_room.then(|| write(fd, piece)).flatten() {
             Some(written @ 1..) => bytes = &bytes[written..],
-            _ => return,
+            _ => return false,
         }
     }
-}
-
-/// An eventfd from which a read takes only one, so that a big enough count is for good.
-pub fn event() -> io::Result<RawFd> {
-    // SAFETY: it takes no pointer.
-    check(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK | libc::EFD_SEMAPHORE) })
+    true
 }
 
 /// Adds to an eventfd, or writes eight bytes to a pipe.
 pub fn post(fd: RawFd, count: u64) {
     write(fd, &count.to_ne_bytes());
-}
-
-/// Puts a new event under the old number, which the program may have kept. False if that failed
-/// and the descriptor was closed instead.
-pub fn renew_event(fd: RawFd) -> bool {
-    let fresh = event();
-    // SAFETY: both descriptors are grace's own.
-    unsafe {
-        let renewed =
-            fresh.as_ref().is_ok_and(|fresh| libc::dup3(*fresh, fd, libc::O_CLOEXEC) >= 0);
-        libc::close(fresh.unwrap_or(fd));
-        renewed
-    }
 }

@@ -4,6 +4,7 @@ pub mod bell;
 pub mod discovery;
 pub mod exit;
 pub mod fd;
+pub mod latch;
 pub mod library;
 pub mod signal;
 pub mod socket;

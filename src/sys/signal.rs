@@ -22,12 +22,13 @@ impl Disposition {
         current
     }
 
-    /// `handler`, with this disposition's mask and its effect on interrupted system calls.
+    /// `handler`, with this disposition's mask, stack and effect on interrupted system calls.
     pub fn replaced_by(self, handler: Handler) -> Self {
         let mut action = self.0;
-        let restart = if self.handler().is_some() { action.sa_flags } else { libc::SA_RESTART };
-        // Go aborts on a handler without SA_ONSTACK.
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | restart & libc::SA_RESTART;
+        // Go aborts on a handler without SA_ONSTACK, but a program's may not fit on that stack.
+        let optional = libc::SA_RESTART | libc::SA_ONSTACK;
+        let kept = if self.handler().is_some() { action.sa_flags & optional } else { optional };
+        action.sa_flags = libc::SA_SIGINFO | kept;
         action.sa_sigaction = handler as usize;
         Self(action)
     }
@@ -83,6 +84,27 @@ impl Mask {
         mask
     }
 
+    pub fn current() -> Self {
+        let mut mask = Self::empty();
+        // SAFETY: this only reads, into a live set.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, ptr::null(), &mut mask.0) };
+        mask
+    }
+
+    pub fn has(&self, signal: c_int) -> bool {
+        // SAFETY: the set is live.
+        unsafe { libc::sigismember(&self.0, signal) == 1 }
+    }
+
+    /// Keeps only the signals whose bit is set, counting from the lowest as the kernel does.
+    pub fn within(mut self, bits: u64) -> Self {
+        for signal in (1..=64).filter(|signal| bits >> (signal - 1) & 1 == 0) {
+            // SAFETY: the set is live.
+            unsafe { libc::sigdelset(&mut self.0, signal) };
+        }
+        self
+    }
+
     /// Makes this the calling thread's mask, and returns the one before.
     pub fn install(&self) -> Self {
         let mut before = Self::empty();
@@ -104,12 +126,40 @@ pub fn unblock(signal: c_int) {
 pub fn is_pending(signal: c_int) -> bool {
     let mut pending = Mask::empty();
     // SAFETY: the set is live.
-    unsafe { libc::sigpending(&mut pending.0) == 0 && libc::sigismember(&pending.0, signal) == 1 }
+    unsafe { libc::sigpending(&mut pending.0) == 0 && pending.has(signal) }
 }
 
-pub fn send_to_self(signal: c_int) {
-    // SAFETY: the pid is this process's own.
-    unsafe { libc::kill(super::pid(), signal) };
+/// Sends it to one of this process's threads, or to any if that one has ended.
+pub fn send_to_thread(tid: c_int, signal: c_int) {
+    // SAFETY: both calls name this process itself.
+    unsafe {
+        if libc::syscall(libc::SYS_tgkill, super::pid(), tid, signal) != 0 {
+            libc::kill(super::pid(), signal);
+        }
+    }
+}
+
+/// Where the thread was when the signal came, unless it was blocked in a system call.
+///
+/// # Safety
+/// `context` is null, or what the kernel gave a signal handler.
+pub unsafe fn interrupted_code(context: *const c_void) -> Option<usize> {
+    // SAFETY: the caller vouches for it.
+    let machine = unsafe { context.cast::<libc::ucontext_t>().as_ref() }?.uc_mcontext;
+    #[cfg(target_arch = "x86_64")]
+    {
+        // `syscall` leaves its return address in RCX; a call that is to restart is two bytes back.
+        let [counter, after_call, result] =
+            [libc::REG_RIP, libc::REG_RCX, libc::REG_RAX].map(|name| machine.gregs[name as usize]);
+        let was_blocked =
+            after_call == counter + 2 || after_call == counter && result == -i64::from(libc::EINTR);
+        (!was_blocked).then_some(counter as usize)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        let _ = machine;
+        None
+    }
 }
 
 /// The process that sent the signal, if one did and it is in this pid namespace.
@@ -122,12 +172,18 @@ pub unsafe fn sender(info: *const siginfo_t) -> Option<i32> {
     (pid > 0).then_some(pid)
 }
 
+extern "C" fn ignore_pipe(_: c_int, _: *mut siginfo_t, _: *mut c_void) {}
+
 /// Turns death by SIGPIPE into EPIPE. Unlike an ignored signal, a handler does not survive exec.
-pub fn survive_broken_pipes() -> bool {
-    extern "C" fn nothing(_: c_int, _: *mut siginfo_t, _: *mut c_void) {}
+pub fn survive_broken_pipes() {
     let current = Disposition::of(libc::SIGPIPE);
     if current.is_default() {
-        current.replaced_by(nothing).install(libc::SIGPIPE);
+        current.replaced_by(ignore_pipe).install(libc::SIGPIPE);
     }
-    current.is_default()
+}
+
+pub fn die_of_broken_pipes_again() {
+    if Disposition::of(libc::SIGPIPE).handler() == Some(ignore_pipe as Handler as usize) {
+        Disposition::default_action().install(libc::SIGPIPE);
+    }
 }

@@ -109,6 +109,13 @@ pub fn inspect(tid: i32, file: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
+/// The thread's blocked signals, as bits.
+pub fn blocked_by(tid: i32) -> Option<u64> {
+    let status = inspect(tid, "status")?;
+    u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigBlk:"))?.trim(), 16)
+        .ok()
+}
+
 fn membarrier(command: libc::c_int) -> bool {
     // SAFETY: it takes no pointer.
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }

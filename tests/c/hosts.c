@@ -246,3 +246,63 @@ CASE(slow_start_up) {
     hook_saying("hook", 400);
     return grace_wait();
 }
+
+static void adopt_in_child(void) { grace_adopt(); }
+
+CASE(an_atfork_handler_adopts) {
+    pthread_atfork(NULL, NULL, adopt_in_child);
+    hook_saying("hook", 400);
+    say("up");
+    return status_of(fork_to(just_exit)) != 3;
+}
+
+static int raise_sigterm(void) { return raise(SIGTERM), 3; }
+
+CASE(a_chaining_handler_in_a_forked_child) {
+    grace_init();
+    earlier = signal(SIGTERM, chain);
+    say("up");
+    assert(status_of(fork_to(raise_sigterm)) == 3);
+    grace_init();
+    return status_of(fork_to(raise_sigterm)) != 3;
+}
+
+static int reuse_every_descriptor(void) {
+    closefrom(3);
+    for (int fd = 3; fd < 20; fd++) assert(dup(1) == fd);
+    assert(grace_fd() >= 20 && status_of(fork_to(just_exit)) == 3);
+    for (int fd = 3; fd < 20; fd++) assert(fcntl(fd, F_GETFD) == 0);
+    exit(stop_at_once());
+}
+
+CASE(a_daemon_closes_graces_descriptor) {
+    grace_fd(), say("up");
+    return status_of(fork_to(reuse_every_descriptor)) != 4;
+}
+
+static void *register_with_everything_blocked(void *unused) {
+    sigset_t all;
+    sigfillset(&all), pthread_sigmask(SIG_BLOCK, &all, NULL);
+    grace_register_hook("", 400, run_a_child, NULL);
+    return unused;
+}
+
+CASE(children_inherit_nothing_from_a_masked_thread) {
+    run_a_child(NULL);
+    pthread_join(start_thread(register_with_everything_blocked, NULL), NULL);
+    return up_and_wait();
+}
+
+static void need_a_big_stack(int signal) {
+    volatile char big[1 << 20];
+    for (size_t i = sizeof big; i; i -= 4096) big[i - 1] = (char)signal;
+    stack_t alternate;
+    say(sigaltstack(NULL, &alternate) || alternate.ss_flags & SS_ONSTACK ? "moved" : "handler");
+}
+
+CASE(own_handler_keeps_its_stack) {
+    static char alternate[1 << 16];
+    sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL);
+    signal(SIGTERM, need_a_big_stack);
+    return up_and_wait();
+}

@@ -3,6 +3,7 @@
 from signal import SIGINT, SIGTERM, SIGUSR1
 
 import pytest
+from native import SHARED, compile_native
 
 
 def complaints(process):
@@ -51,6 +52,17 @@ STOPS = [
     ("hosts.c", "a_chosen_deadline_spares_the_rest_of_a_normal_exit", None, "hook,atexit", 0, ""),
     ("hosts.c", "a_later_handler_chains", SIGTERM, "handler,hook", 0, ""),
     ("hosts.c", "a_later_handler_chains_and_is_taken_back", SIGTERM, "handler,hook", 0, ""),
+    ("hosts.c", "an_atfork_handler_adopts", None, "hook,hook", 0, ""),
+    ("hosts.c", "a_chaining_handler_in_a_forked_child", None, "handler,handler", 0, ""),
+    ("hosts.c", "a_daemon_closes_graces_descriptor", None, "", 0, ""),
+    ("hosts.c", "own_handler_keeps_its_stack", SIGTERM, "handler", 0, ""),
+    ("exits.c", "a_later_atexit_function_runs_after_the_hooks", None, "hook,atexit", 0, ""),
+    ("exits.c", "a_later_handler_exits", SIGTERM, "worker", 0, ""),
+    ("exits.c", "buffers_outlive_a_stuck_exiting_thread", None, "buffered", 124, '"stuck"'),
+    ("exits.c", "the_last_thread_ends_after_the_stop", None, "hook", 0, ""),
+    ("exits.c", "an_accepting_thread_is_cancelled", SIGTERM, "hook", 0, ""),
+    ("exits.c", "two_hooks_unregister_each_other", None, "busy", 0, ""),
+    ("exits.c", "a_pipe_breaks_just_after_the_cause", SIGUSR1, "survived,hook", 0, ""),
     ("hosts.c", "a_hook_forks", SIGTERM, "hook", 0, ""),
     ("faults.c", "exit_in_a_hook_of_the_waiting_thread", SIGTERM, "later", 3, "called exit"),
     ("faults.c", "exit_in_a_hook_of_the_exiting_thread", None, "later", 3, "called exit"),
@@ -110,3 +122,30 @@ def test_a_storm_of_signals_on_threads_in_malloc(case):
             if process.popen.returncode is not None:
                 break
         assert (process.wait(), process.out) == (-SIGTERM, ["up", "first", "later"])
+
+
+def test_a_handler_that_exits_is_not_called_inside_malloc(case):
+    for _ in range(20):
+        process = case("exits.c", "a_handler_exits_under_malloc")
+        process.expect("up")
+        assert (process.stop(), process.out) == (0, ["up", "worker"])
+
+
+@pytest.mark.parametrize(
+    ("name", "hooked", "signal", "lines", "status"),
+    [
+        ("just_wait", False, SIGINT, ["destructor"], -SIGINT),
+        ("just_return", True, None, ["hook", "destructor"], 1),
+        ("exit_on_a_thread", True, None, ["destructor", "hook"], 1),
+    ],
+)
+def test_a_linked_library_keeps_its_destructor_and_its_status(
+    case, name, hooked, signal, lines, status
+):
+    library = compile_native("tests/c/linked.c", "-shared")
+    env = {"HOOK_IN_CONSTRUCTOR": 1} if hooked else {}
+    process = case("exits.c", name, link=["-Wl,--no-as-needed", *SHARED, library], env=env)
+    process.expect("up")
+    if signal:
+        process.signal(signal)
+    assert (process.wait(), process.out[1:]) == (status, lines)

@@ -99,8 +99,9 @@ def test_the_process_ends_with_its_last_thread(case):
     assert (host.wait(), host.out) == (0, ["up", "hook"])
 
 
-def test_children_inherit_no_mask_disposition_or_descriptor(case):
-    host = case("hosts.c", "children_inherit_nothing")
+@pytest.mark.parametrize("variant", ["", "_from_a_masked_thread"])
+def test_children_inherit_no_mask_disposition_or_descriptor(case, variant):
+    host = case("hosts.c", f"children_inherit_nothing{variant}")
     host.expect("up")
     assert host.stop() == 0
     middle = host.out.index("up")

@@ -137,6 +137,17 @@ def test_a_report_to_stderr_is_appended_to_the_log(actor, tmp_path):
     assert (earlier, json.loads(report)["cause"]) == ("earlier", "exit")
 
 
+def test_a_long_report_reaches_a_stderr_that_is_a_socket(case):
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = case(
+            "api.c", "many_hooks", 100, env={"GRACE_REPORT": "/dev/stderr"}, stderr=theirs
+        )
+    stopped(process)
+    with ours, ours.makefile() as lines:
+        assert len(json.loads(list(lines)[-1])["steps"]) > 100
+
+
 def test_log_levels(actor):
     hooks = ["hook good 400 -", "hook bad 500 - fail"]
     assert stopped(actor("c", *hooks, *WAIT, env={"GRACE_LOG": " OFF "})).stderr == ""

@@ -2,6 +2,7 @@
 
 #![allow(non_camel_case_types)]
 
+use crate::uncancelled;
 use grace::internal::{HookSpec, fast, wait};
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -54,7 +55,7 @@ pub type grace_hook_fn = Option<unsafe extern "C" fn(data: *mut c_void) -> c_int
 /// Does not block. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_init() -> c_int {
-    call!(init())
+    uncancelled(|| call!(init()))
 }
 
 /// Sets the deadline, 9,000 ms by default. GRACE_DEADLINE overrides it.
@@ -124,7 +125,7 @@ pub unsafe extern "C" fn grace_register_hook_ex(
         release: None,
         data,
     };
-    call!(register(&spec))
+    uncancelled(|| call!(register(&spec)))
 }
 
 /// Removes a hook. Once this has returned 0, the hook is not running and never will.
@@ -133,7 +134,7 @@ pub unsafe extern "C" fn grace_register_hook_ex(
 /// Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_unregister_hook(id: i64) -> c_int {
-    call!(unregister(id, 0))
+    uncancelled(|| call!(unregister(id, 0)))
 }
 
 /// In a hook, says why it fails: `return grace_fail("disk full");`. It returns 1.
@@ -151,7 +152,7 @@ pub unsafe extern "C" fn grace_fail(message: *const c_char) -> c_int {
 /// Blocks. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_wait() -> c_int {
-    Some(call!(wait(0, 0, 0, -1))).filter(|status| *status >= 0).unwrap_or(1)
+    Some(uncancelled(|| call!(wait(0, 0, 0, -1)))).filter(|status| *status >= 0).unwrap_or(1)
 }
 
 /// Begins a stop that ends with this status. The first cause of a stop wins.
@@ -167,7 +168,7 @@ pub extern "C" fn grace_shutdown(status: c_int) {
 /// Does not block. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_adopt() -> c_int {
-    call!(adopt())
+    uncancelled(|| call!(adopt()))
 }
 
 /// On the main thread, promises that it will call grace_wait or exit. It then "watches": hooks
@@ -176,7 +177,7 @@ pub extern "C" fn grace_adopt() -> c_int {
 /// Does not block. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_watch() -> c_int {
-    call!(watch())
+    uncancelled(|| call!(watch()))
 }
 
 /// True until STOP begins. A main thread that calls it watches.
@@ -201,8 +202,8 @@ pub extern "C" fn grace_sleep(ms: u64) {
 /// Does not block. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_fd() -> c_int {
-    call!(watch());
-    call!(stop_fd())
+    uncancelled(|| call!(watch()));
+    uncancelled(|| call!(stop_fd()))
 }
 
 /// The phase that the stop has reached, or 0 before a stop.
@@ -267,7 +268,7 @@ pub extern "C" fn grace_work_count() -> i64 {
 /// Blocks only to resolve a host name. Not signal-safe.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn grace_listen(address: *const c_char) -> c_int {
-    call!(listen(address))
+    uncancelled(|| call!(listen(address)))
 }
 
 /// Returns a connection, which is open work until you call grace_work_end. After STOP it returns
@@ -277,7 +278,7 @@ pub unsafe extern "C" fn grace_listen(address: *const c_char) -> c_int {
 /// Blocks. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_accept(listener: c_int) -> c_int {
-    call!(accept(listener, 0))
+    uncancelled(|| call!(accept(listener, 0)))
 }
 
 /// grace_accept for an event loop: GRACE_E_AGAIN when no connection is there.
@@ -285,7 +286,7 @@ pub extern "C" fn grace_accept(listener: c_int) -> c_int {
 /// Does not block. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_try_accept(listener: c_int) -> c_int {
-    call!(accept(listener, wait::POLL))
+    uncancelled(|| call!(accept(listener, wait::POLL)))
 }
 
 /// Waits for a request: 1 when there is something to read (or the peer has closed), 0 when STOP
@@ -294,7 +295,7 @@ pub extern "C" fn grace_try_accept(listener: c_int) -> c_int {
 /// Blocks. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_readable(fd: c_int) -> c_int {
-    call!(readable(fd, 0))
+    uncancelled(|| call!(readable(fd, 0)))
 }
 
 /// Tells a supervisor (systemd, or the grace command) that start-up is done. 0 if there is none.
@@ -302,7 +303,7 @@ pub extern "C" fn grace_readable(fd: c_int) -> c_int {
 /// Blocks only while the supervisor's queue is full. Not signal-safe.
 #[unsafe(no_mangle)]
 pub extern "C" fn grace_ready() -> c_int {
-    call!(ready())
+    uncancelled(|| call!(ready()))
 }
 
 /// The message for a GRACE_E_* code. For the calling thread's latest error it names the bad

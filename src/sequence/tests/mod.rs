@@ -53,6 +53,13 @@ fn a_quick_hook_behind_many_stuck_ones_still_passes() {
 }
 
 #[test]
+fn many_stuck_hooks_leave_the_next_row_most_of_its_share() {
+    let mut plans = vec![plan(400, STUCK); 200];
+    plans[0] = plan(600, 300);
+    assert_eq!(run(&plans).outcome(0), Outcome::Ok);
+}
+
+#[test]
 fn pools_are_cancelled_early_and_children_late() {
     for (flags, ms) in [(hook::CANCEL_EARLY, 7600), (hook::CANCEL_LATE, 9120)] {
         assert_eq!(run(&[Plan { flags, ..plan(300, STUCK) }]).cancels[&0], ms * MILLISECOND);
