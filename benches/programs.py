@@ -16,7 +16,9 @@ BUILD = ROOT / "build"
 OUT = BUILD / "benches"
 GRACE = BUILD / "bin/grace"
 JDK = Path(os.environ["JAVA_HOME"], "bin") if "JAVA_HOME" in os.environ else Path()
-ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT / "bindings/python")}
+# Python runs as it does once installed: buffered, and from compiled files.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+ENVIRONMENT["PYTHONPATH"] = str(ROOT / "bindings/python")
 
 Command = Sequence[object]
 

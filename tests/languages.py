@@ -9,7 +9,7 @@ from jvm import JAR, compile_java, java_command
 from native import SHARED, compile_native
 
 LANGUAGES = ["c", "rust", "python", "java"]
-PYTHON_PATH = {"PYTHONPATH": ROOT / "bindings/python"}
+PYTHON_PATH = {"PYTHONPATH": ROOT / "bindings/python", "PYTHONUNBUFFERED": ""}
 
 
 @functools.cache

@@ -4,6 +4,8 @@ import itertools
 import socket
 import threading
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 from harness import PATIENCE, eventually
 
@@ -11,9 +13,9 @@ MAX_ORDERS = 200_000
 
 
 def exchange(connection, method, path, close=False):
-    """The status, whether the connection stays open, and the body."""
-    closing = "Connection: close\r\n" if close else ""
-    connection.sendall(f"{method} {path} HTTP/1.1\r\nHost: test\r\n{closing}\r\n".encode())
+    """The status, and whether the connection stays open."""
+    header = "Connection: close\r\n" if close else ""
+    connection.sendall(f"{method} {path} HTTP/1.1\r\nHost: test\r\n{header}\r\n".encode())
     with connection.makefile("rb") as response:
         head = (
             b"".join(itertools.takewhile(bytes.strip, iter(response.readline, b"")))
@@ -23,14 +25,14 @@ def exchange(connection, method, path, close=False):
         if not head:
             raise ConnectionResetError("closed without a response")
         headers = dict(line.split(": ", 1) for line in head.splitlines()[1:])
-        body = response.read(int(headers.get("content-length", 0)))
-    return int(head.split()[1]), not close and headers.get("connection") != "close", body
+        response.read(int(headers.get("content-length", 0)))
+    return int(head.split()[1]), not close and headers.get("connection") != "close"
 
 
 def get(port, path):
-    with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
-        status, _, body = exchange(connection, "GET", path, close=True)
-    return status, body
+    with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().read().decode()
 
 
 class Load:
@@ -76,7 +78,7 @@ class Load:
     def _order_on(self, connection, one_shot):
         for order in self._orders:
             try:
-                status, stays_open, _ = exchange(connection, "POST", f"/orders/{order}", one_shot)
+                status, stays_open = exchange(connection, "POST", f"/orders/{order}", one_shot)
             except OSError as error:
                 status, stays_open = error, False
             if status == 202:

@@ -66,7 +66,7 @@ def test_restarts_under_load_fail_no_request(spawn, tmp_path, language):
             assert (
                 spawn(GRACE, "restart", *pidfile, "--ready", "notify", env=PYTHON_PATH).wait() == 0
             )
-            assert int(get(port, "/count")[1]) >= flushed
+            assert int(get(port, "/count")) >= flushed
         load.await_more(100)
     assert (supervisor.stop(), load.cut_off, load.refused) == (0, [], 0)
     assert on_disk(tmp_path) == sorted(load.acknowledged)
@@ -97,7 +97,7 @@ def test_replicas_behind_haproxy_are_replaced_with_no_failed_request(service, sp
         return service(language, ports[language], tmp_path / language, GRACE_DELAY="1.5s")
 
     def all_are_up():
-        rows = [line.split(",") for line in get(port, "/stats;csv")[1].decode().splitlines()]
+        rows = [line.split(",") for line in get(port, "/stats;csv").splitlines()]
         return [row[17] for row in rows if row[1] in LANGUAGES] == ["UP"] * 3
 
     replicas = {language: start(language) for language in LANGUAGES}
