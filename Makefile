@@ -67,7 +67,7 @@ soak: all rust-examples $(VENV)/ready
 	SOAK_STOPS=$(STOPS) $(PYTEST) tests/test_soak.py
 
 demo: all
-	$(PYTHON) examples/demo/run.py
+	$(PYTHON) examples/demo/demo.py
 
 bench: all
 	$(CARGO) build --locked --release --manifest-path benches/Cargo.toml --target-dir $(CARGO_TARGET_DIR)/benches
@@ -82,6 +82,7 @@ lint: java $(VENV)/ready
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	MYPYPATH=bindings/python $(VENV)/bin/mypy benches/*.py benches/contestants examples/demo examples/*.py
 	for source in $$(find benches examples tests -name '*.c'); do \
 		$(CC) -std=c99 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -Iinclude $$($(PYTHON) examples/demo/embedding.py) $$source || exit 1; \
 	done

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from contest import Sample, contest
+from contest import Contestant, Sample, contest
 from programs import GRACE, Command, c, free_port, kilobytes, line_of, run, rust, started
 
 CLEANUP = random.Random(2)
@@ -145,6 +145,8 @@ def restart_by_script() -> Sample:
         def next_pid() -> str:
             return min(line_of(shell)[0], line_of(shell)[0])
 
+        pid = next_pid()
+
         def restart() -> None:
             nonlocal pid
             assert shell.stdin
@@ -152,12 +154,11 @@ def restart_by_script() -> Sample:
             print(file=shell.stdin, flush=True)
             pid = next_pid()
 
-        pid = next_pid()
         return under_load(port, 100_000, restart, 20)
 
 
 def restart() -> None:
-    contestants = {
+    contestants: dict[str, Contestant] = {
         "grace restart": restart_with_grace,
         "grace restart --overlap": partial(restart_with_grace, "--overlap"),
         "kill, poll, start": restart_by_script,

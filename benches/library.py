@@ -45,7 +45,8 @@ def java_stoppers(hooks: int, ours: str = "waits", theirs: str = "jvm") -> dict[
 
 
 def python_stoppers(hooks: int) -> dict[str, Contestant]:
-    listing = "import sys; old = set(sys.modules); import grace; grace.init(); print(*set(sys.modules) - old)"
+    listing = "import sys; old = {*sys.modules}; import grace; grace.init()"
+    listing += "; print(*sys.modules.keys() - old)"
     imports = [
         name
         for name in run([sys.executable, "-c", listing]).split()
@@ -82,12 +83,8 @@ def hooks() -> None:
 
 
 def call(language: str, name: str, threads: int = 1) -> Contestant:
-    program = {
-        "C": lambda: [c("calls")],
-        "Rust": lambda: [rust("calls")],
-        "Python": lambda: python("calls"),
-        "Java": lambda: java("Calls"),
-    }[language]()
+    programs: dict[str, Command] = {"C": [c("calls")], "Rust": [rust("calls")]}
+    program = (programs | {"Python": python("calls"), "Java": java("Calls")})[language]
     return lambda: {"a call": float(run([*program, name, threads]))}
 
 
@@ -143,7 +140,7 @@ def idle_cost(program: Command) -> Sample:
 
 
 def import_time(module: str) -> Sample:
-    timed = f"import time; t = time.perf_counter_ns(); import {module}; print(time.perf_counter_ns() - t)"
+    timed = f"from time import monotonic_ns as now; t = now(); import {module}; print(now() - t)"
     return {"import": float(run([sys.executable, "-c", timed]))}
 
 

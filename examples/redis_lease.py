@@ -8,9 +8,8 @@ import queue
 import sys
 import threading
 
-import redis
-
 import grace
+import redis
 
 store = redis.Redis(port=int(sys.argv[1]), host="127.0.0.1")
 events: "queue.Queue[int]" = queue.Queue(maxsize=500)

@@ -1,4 +1,4 @@
-"""The flags with which a C program embeds this Python and the JDK. Run, it prints the compiler's."""
+"""The flags for embedding this Python and the JDK. As a script it prints the compiler's."""
 
 import os
 import shutil

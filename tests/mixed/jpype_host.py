@@ -4,9 +4,8 @@ import os
 import sys
 import time
 
-import jpype
-
 import grace
+import jpype
 
 
 def say(word):

@@ -139,7 +139,7 @@ def test_a_jvm_hosts_a_c_library(spawn, steps, signal, status, lines):
 
 
 def test_the_demo_loses_nothing(spawn):
-    demo = spawn(sys.executable, ROOT / "examples/demo/run.py")
+    demo = spawn(sys.executable, ROOT / "examples/demo/demo.py")
     assert (demo.wait(), demo.stderr) == (0, "")
     languages = [line.split()[1] for line in demo.out if line[:5].strip().isdigit()][:8]
     assert languages == ["C", "Java", "Java", "C", "Python", "Python", "C", "Java"]
