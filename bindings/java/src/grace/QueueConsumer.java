@@ -43,7 +43,7 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
                 throw new InterruptedException();
             }
             T item = queue.poll();
-            handle(item != null ? item : take());
+            handle(item != null ? item : take(), false);
         }
     }
 
@@ -88,21 +88,31 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
         int flags = (MainThread.isCurrent() ? Native.ON_MAIN : 0)
                 | (Join.awaitsCurrentThread() ? Native.ON_MANAGED_THREAD : 0);
         // The core refuses once the consumers are done, or their time is.
-        for (long pauseMs = 0; pauseMs >= 0 && Gate.has(Native.STOPPED) && !Gate.has(Native.SEALED); ) {
+        for (long pauseMs = 0; pauseMs >= 0 && isDraining(); ) {
             T item = queue.poll(pauseMs, TimeUnit.MILLISECONDS);
-            handle(item);
+            handle(item, true);
             pauseMs = item != null ? 0 : Native.consumerIdle(id, flags);
         }
     }
 
-    /** An item that has left the queue is handled, even if the gate has just closed. */
+    /**
+     * An item that has left the queue is handled, even if the gate has just closed. After STOP each end
+     * of work wakes the core, so the items behind it are then part of the same work.
+     */
     @SuppressWarnings("try")
-    private void handle(T item) throws E {
-        if (item != null) {
-            try (Work work = Work.tryCarryOn(ledger)) {
+    private void handle(T first, boolean withTheRest) throws E {
+        if (first == null) {
+            return;
+        }
+        try (Work work = Work.tryCarryOn(ledger)) {
+            for (T item = first; item != null; item = withTheRest && isDraining() ? queue.poll() : null) {
                 handler.handle(item);
             }
         }
+    }
+
+    private boolean isDraining() {
+        return Gate.has(Native.STOPPED) && !Gate.has(Native.SEALED) && !sleeper.isInterrupted();
     }
 
     /** Fails the stop if the queue still has items after the last phase. */
