@@ -113,6 +113,18 @@ public final class Exits extends Cases {
         System.exit(0);
     }
 
+    /** The JVM's own end and a daemon's exit, which both get past the JVM's lock. */
+    static void exitDuringTheLastThreadsEnd() {
+        jvmHook();
+        Thread daemon = new Thread(() -> System.exit(3));
+        daemon.setDaemon(true);
+        Grace.registerHook("flush", () -> {
+            daemon.start();
+            until(() -> Grace.remaining().isPresent());
+        });
+        say("up");
+    }
+
     static void mainDiesBesideAThread() {
         Thread.setDefaultUncaughtExceptionHandler((thread, failure) -> say("handled " + failure.getMessage()));
         start("survivor", Cases::hang);
@@ -247,7 +259,7 @@ public final class Exits extends Cases {
         if (arguments[0].equals("after")) {
             Grace.init();
         }
-        onSigterm(() -> System.exit(0));
+        onSigterm(() -> System.exit(3));
         hook("flush", Phase.FLUSH);
         upAndHang();
     }

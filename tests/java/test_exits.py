@@ -65,6 +65,10 @@ def test_two_exits_at_once(case):
     assert_ends(case("twoExits"), 3, "flush; close; jvm")
 
 
+def test_an_exit_during_the_last_threads_end(case):
+    assert_ends(case("exitDuringTheLastThreadsEnd"), 3, "jvm")
+
+
 def test_main_dying_ends_the_other_threads_too_after_the_programs_handler(case):
     assert_ends(case("mainDiesBesideAThread", "throw"), 1, "handled boom; flush")
 
@@ -111,7 +115,7 @@ def test_the_programs_signal_handler_is_called_at_stop_and_main_is_awaited(case)
 
 @pytest.mark.parametrize("installed", ["before", "after"])
 def test_the_programs_signal_handler_can_exit(case, installed):
-    assert_stops(case("programsHandlerExits", installed), 0, "flush")
+    assert_stops(case("programsHandlerExits", installed), 3, "flush")
 
 
 @pytest.mark.parametrize("way", CLEAN)

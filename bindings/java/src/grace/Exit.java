@@ -19,6 +19,7 @@ final class Exit implements Runnable {
     private static final Thread FALLBACK = new Thread(null, new Exit(null, null), "grace-exit", 0, false);
     /** The sequence is over, so the exit's details can change nothing. */
     private static volatile boolean isDecided;
+    private static volatile boolean haveJvmHooksRun;
     private static volatile boolean isWarm = Runtime.version().feature() < 21;
 
     private final Class<?> lock;
@@ -111,6 +112,7 @@ final class Exit implements Runnable {
         // After a first exit this throws, as the hooks would, and the JVM ignores it.
         Runtime.getRuntime().removeShutdownHook(FALLBACK);
         jvmHooks.run();
+        haveJvmHooksRun = true;
     }
 
     private void leave() {
@@ -127,19 +129,25 @@ final class Exit implements Runnable {
         if (prepare() && (status == Internals.NO_EXIT || MainThread.isCurrent())) {
             flags |= Native.NORMAL_END;
         }
-        // Inside the lock, any other System.exit would block unseen, and with it a hook.
-        if (lock == null) {
-            Native.await(flags, Math.max(status, 0));
-        } else {
-            Native.awaitOutside(lock, flags, Math.max(status, 0));
+        int expected = Math.max(status, 0);
+        if (MainThread.isExcusedByThisExit()) {
+            // The status comes first, or the sequence could be over without it.
+            Native.await(flags | Native.POLL | Native.NO_HOOKS, expected);
+            Native.mainThread(Native.MAIN_IS_GONE);
         }
+        // Inside the lock, any other System.exit would block unseen, and with it a hook.
+        int decided = lock == null ? Native.await(flags, expected) : Native.awaitOutside(lock, flags, expected);
         isDecided = true;
         Native.retire(Binding.ID, false);
+        if (haveJvmHooksRun && status != Internals.NO_EXIT) {
+            // Another thread has been all the way through meanwhile, and the JVM would throw.
+            Runtime.getRuntime().halt(decided);
+        }
     }
 
     /** False if the stop could wait for ever for work that this exit has orphaned. */
     private static boolean prepare() {
-        MainThread.noteExit();
+        MainThread.introduce();
         try {
             EXITING.add(Thread.currentThread());
             return Ledger.settle();

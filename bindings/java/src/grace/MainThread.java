@@ -55,13 +55,12 @@ final class MainThread implements Thread.UncaughtExceptionHandler {
         }
     }
 
-    static void noteExit() {
-        introduce();
-        // The core expects the main thread after a program's signal handler, unless that exits. In
-        // Java such a handler has a thread of its own.
-        if (IS_LAUNCHED && !isCurrent() && !watches && Signals.isHandlerThread()) {
-            Native.mainThread(Native.MAIN_IS_GONE);
-        }
+    /**
+     * The core expects the main thread after a program's signal handler, unless that handler exits. In
+     * Java it has a thread of its own, so the core has to be told.
+     */
+    static boolean isExcusedByThisExit() {
+        return IS_LAUNCHED && !watches && Signals.isHandlerThread();
     }
 
     /** Its native thread lives on in the launcher, so the core cannot see the end by itself. */
