@@ -125,15 +125,12 @@ final class Exit implements Runnable {
             Native.retire(Binding.ID, true);
             return;
         }
-        int flags = Native.EXITING | (status >= 0 ? Native.EXACT : 0);
-        if (prepare() && (status == Internals.NO_EXIT || MainThread.isCurrent())) {
-            flags |= Native.NORMAL_END;
-        }
+        MainThread.introduce();
+        boolean isNormal = status == Internals.NO_EXIT || MainThread.isCurrent();
         int expected = Math.max(status, 0);
-        if (MainThread.isExcusedByThisExit()) {
-            // The status comes first, or the sequence could be over without it.
-            Native.await(flags | Native.POLL | Native.NO_HOOKS, expected);
-            Native.mainThread(Native.MAIN_IS_GONE);
+        int flags = Native.EXITING | (status >= 0 ? Native.EXACT : 0) | (isNormal ? Native.NORMAL_END : 0);
+        if (!letGo(flags, expected)) {
+            flags &= ~Native.NORMAL_END;
         }
         // Inside the lock, any other System.exit would block unseen, and with it a hook.
         int decided = lock == null ? Native.await(flags, expected) : Native.awaitOutside(lock, flags, expected);
@@ -145,9 +142,18 @@ final class Exit implements Runnable {
         }
     }
 
-    /** False if the stop could wait for ever for work that this exit has orphaned. */
-    private static boolean prepare() {
-        MainThread.introduce();
+    /**
+     * Ends every wait for this thread. False if the stop could still wait for ever, for work that this
+     * exit may have orphaned.
+     */
+    private static boolean letGo(int flags, int status) {
+        if (Native.phase() != 0) {
+            // Those waits may be all that holds the stop, which must not end without this status.
+            Native.await(flags | Native.POLL | Native.NO_HOOKS, status);
+            if (MainThread.isExcusedByThisExit()) {
+                Native.mainThread(Native.MAIN_IS_GONE);
+            }
+        }
         try {
             EXITING.add(Thread.currentThread());
             return Ledger.settle();
@@ -159,8 +165,10 @@ final class Exit implements Runnable {
     /** The main thread has died of an exception. */
     static void fail() {
         Binding.start();
-        prepare();
-        end(Native.await(Native.EXITING | Native.EXACT, 1));
+        MainThread.introduce();
+        int flags = Native.EXITING | Native.EXACT;
+        letGo(flags, 1);
+        end(Native.await(flags, 1));
     }
 
     /** Gives the JVM's own hooks their turn, and ends the process. */
