@@ -56,8 +56,10 @@ def test_a_failed_hook_fails_even_if_the_status_hides_it(grace):
     report = shlex.quote(json.dumps(report_with([step("cache", outcome="failed")])))
     write = f'printf %s {report} >"${{GRACE_REPORT/\\%p/$$}}"; exit'
     script = f"trap {shlex.quote(write)} TERM; touch up; while :; do sleep 0.05; done"
-    drill = grace("drill", "--ready", "exec:test -e up", "bash", "-c", script, status=1)
+    options = {"status": 1, "env": {"GRACE_REPORT": "kept.json"}}
+    drill = grace("drill", "--ready", "exec:test -e up", "bash", "-c", script, **options)
     assert "1 step failed" in drill.stderr
+    assert "Status 0: 1 step failed" in grace("report", "kept.json").out
     assert any("cache" in line and "failed" in line for line in drill.out)
 
 
@@ -74,3 +76,13 @@ def test_a_cancelled_drill_stops_its_program(spawn, tmp_path):
     drill.expect("ready")
     drill.stop()
     eventually(lambda: not is_alive(started(tmp_path)[0]))
+
+
+@pytest.mark.parametrize("name", ["KILL", "STOP"])
+def test_a_signal_that_cannot_be_handled_is_refused(grace, name):
+    assert "can handle" in grace(*DRILL, "--signal", name, *NOTIFYING, status=2).stderr
+
+
+def test_the_timeline_is_of_the_program_behind_a_wrapper(grace, tmp_path):
+    drill = grace(*DRILL, "sh", "-c", f"{PROGRAM_SH} --notify; true")
+    assert f"stopped pid {started(tmp_path)[0]} in" in "\n".join(drill.out)

@@ -207,3 +207,13 @@ def test_only_the_owner_can_use_the_control_channel(as_root, spawn, grace):
         assert spawn(*AS_NOBODY, copy, "status", *PIDFILE, cwd=folder).wait() == 0
         grace("stop", *PIDFILE, cwd=folder)
         eventually(lambda: not is_alive(supervisor))
+
+
+def test_root_does_not_run_another_users_readiness_check(as_root, spawn, grace):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, NOBODY, NOBODY)
+        start = [shutil.copy(GRACE, folder), "start", *PIDFILE, "--ready", "exec:id -u >>users"]
+        assert spawn(*AS_NOBODY, *start, "sleep", 600, cwd=folder).wait() == 0
+        assert "give --ready" in grace("restart", *PIDFILE, cwd=folder, status=1).stderr
+        grace("restart", *PIDFILE, "--ready", "0", cwd=folder)
+        assert Path(folder, "users").read_text() == f"{NOBODY}\n"

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import socket
 import sys
 import threading
@@ -256,3 +257,57 @@ def test_restart_takes_over_from_the_classic_script(spawn, grace, tmp_path):
     grace(*RESTART, "--ready", "notify", *NOTIFYING)
     assert living(tmp_path) == [False, True]
     assert "program done\nprogram ready" in (tmp_path / "server.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "status"),
+    [
+        (["--log", "absent/log"], 1),
+        (["--log", "server.pid"], 2),
+        (["--listen", "unix:absent/socket"], 1),
+        (["--listen-stdin"], 2),
+        ([], 1),
+    ],
+)
+def test_a_takeover_that_cannot_work_stops_nothing(spawn, grace, tmp_path, mistake, status):
+    old = spawn("sleep", 600)
+    (tmp_path / "server.pid").write_text(str(old.pid))
+    if not mistake:
+        (tmp_path / "server.pid").rename(tmp_path / "real.pid")
+        (tmp_path / "server.pid").symlink_to("real.pid")
+    assert "still running" in grace(*RESTART, *mistake, *NOTIFYING, status=status).stderr
+    assert is_alive(old.pid)
+
+
+def test_a_takeover_may_want_the_old_programs_port(spawn, grace, tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    old = spawn(sys.executable, "-um", "http.server", "-b", *address.split(":"))
+    old.expect("Serving")
+    (tmp_path / "server.pid").write_text(str(old.pid))
+    grace(*RESTART, "--listen", address, "--ready", "notify", *NOTIFYING)
+    assert living(tmp_path) == [True]
+
+
+def test_an_old_pid_file_that_leads_nowhere_is_explained(spawn, grace, tmp_path):
+    ended, bystander = spawn("true"), spawn("sleep", 600)
+    ended.wait()
+    for pid, cause in [(ended.pid, "was a wrapper"), (bystander.pid, "started after it was")]:
+        (tmp_path / "server.pid").write_text(str(pid))
+        os.utime(tmp_path / "server.pid", (0, 0))
+        restart = grace(*RESTART, "--ready", "notify", *NOTIFYING)
+        assert "nothing to stop" in restart.stderr and cause in restart.stderr
+        grace("stop", *PIDFILE)
+    assert is_alive(bystander.pid)
+
+
+def test_of_restarts_at_once_only_those_that_ran_their_command_succeed(spawn, tmp_path):
+    restart = [GRACE, *RESTART, "--ready", "notify", *NOTIFYING, "--name"]
+    restarts = {name: spawn(*restart, name) for name in "abcdefgh"}
+    succeeded = [name for name, process in restarts.items() if process.wait() == 0]
+    assert succeeded and succeeded == [name for name in restarts if started(tmp_path, name)]
+
+
+def test_a_remembered_check_runs_in_the_programs_folder(grace, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    grace("start", *PIDFILE, "--ready", "exec:test -e program.started", *PROGRAM)
+    grace("restart", "--pidfile", "../server.pid", "--ready-timeout", 5, cwd=tmp_path / "elsewhere")

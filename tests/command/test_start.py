@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import signal
+import socket
 import sys
 
 import pytest
@@ -221,3 +222,17 @@ def test_a_killed_keeper_does_not_abandon_the_program(grace, tmp_path):
     os.kill(children(supervisor_of(tmp_path))[0], signal.SIGKILL)
     eventually(lambda: not (tmp_path / "server.pid").exists())
     assert (tmp_path / "server.log").read_text().endswith("program done\n")
+
+
+@pytest.mark.parametrize("verb", [["start", *PIDFILE], ["drill"]])
+def test_another_server_on_the_port_does_not_pass_the_check(grace, tmp_path, verb):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        check = f"tcp:127.0.0.1:{other.getsockname()[1]}"
+        assert "another process" in grace(*verb, "--ready", check, *PROGRAM, status=1).stderr
+    assert not started(tmp_path) and not (tmp_path / "server.pid").exists()
+
+
+def test_the_program_behind_a_wrapper_is_named(grace, tmp_path):
+    start = grace(*START, "sh", "-c", f"{PROGRAM_SH} --notify; true")
+    named = f"(pid {started(tmp_path)[0]}) behind sh"
+    assert named in start.out[0] and named in grace("status", *PIDFILE).out[0]

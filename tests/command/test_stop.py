@@ -192,3 +192,10 @@ def test_status_of_any_process(spawn, grace):
     [line] = grace("status", "--pid", program, "--json").out
     expected = {"state": "running", "pid": program, "supervised": False}
     assert json.loads(line).items() >= expected.items()
+
+
+def test_what_a_program_without_a_handler_leaves_running_is_named(spawn, grace):
+    front = spawn("flock", "lock", *PROGRAM)
+    pid = last_number(front.expect("ready"))
+    assert f"(pid {pid}) running" in grace("stop", "--pid", front.pid).stderr
+    assert is_alive(pid)

@@ -25,7 +25,9 @@ pub struct Cli {
     pub subcommand: Subcommand,
 }
 
+// Deferred, so that start-up builds the options of one subcommand only.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Subcommand {
     /// Run a program in the foreground; fit for PID 1
     ///
@@ -266,8 +268,9 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 fn signal(text: &str) -> Result<i32, String> {
     let text = text.trim().to_uppercase();
     let name = format!("SIG{}", text.strip_prefix("SIG").unwrap_or(&text));
-    let mut known = (1..32).chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
-    known
+    (1..32)
+        .chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
+        .filter(|number| ![libc::SIGKILL, libc::SIGSTOP].contains(number))
         .find(|&number| signal_name(number) == name || text.parse() == Ok(number))
-        .ok_or_else(|| "use a signal's name, such as TERM or INT".into())
+        .ok_or_else(|| "use a signal that a program can handle, such as TERM or INT".into())
 }

@@ -114,7 +114,7 @@ impl Attempt {
             Some(Check::Tcp(address)) => {
                 (format!("accept connections on {}", shown(address.to_string())), None)
             }
-            Some(Check::Exec(command)) => (format!("pass `{}`", shown(command)), None),
+            Some(Check::Exec(command, _)) => (format!("pass `{}`", shown(command)), None),
         };
         let mut probe = Probe::default();
         let mut probe_at = ready_at.is_none().then_some(began);
@@ -160,7 +160,10 @@ impl Attempt {
     pub fn give_up(&mut self, setback: Setback, consequence: &str) -> Failure {
         let (code, mut message) = match setback {
             Setback::Other(failure) => return failure,
-            Setback::Ended(ending) => (FAILED, format!("the program {ending} before it was ready")),
+            Setback::Ended(ending) => {
+                let hint = if ending == Ending::SUCCESS { "; it has to keep running" } else { "" };
+                (FAILED, format!("the program {ending} before it was ready{hint}"))
+            }
             Setback::Stopping => match self.dismiss() {
                 Some(ending) => return self.give_up(ending, consequence),
                 None => (FAILED, "the program began to stop before it was ready".into()),

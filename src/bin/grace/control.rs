@@ -7,7 +7,7 @@ use crate::ending::Ending;
 use crate::failure::Failure;
 use crate::supervise::launch::Launch;
 use crate::sys::channel::Channel;
-use crate::sys::process::Process;
+use crate::sys::process::{Process, stat};
 use crate::sys::{self, has_come, own_pid, own_uid};
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockAddr, Socket, Type};
@@ -79,7 +79,7 @@ pub struct State {
     pub phase: Phase,
     pub programs: Vec<Process>,
     pub command: String,
-    pub folder: Option<String>,
+    pub folder: Option<OsString>,
     pub listen: Vec<String>,
     pub log: Option<OsString>,
     /// The `--ready` that it was started with.
@@ -135,9 +135,9 @@ impl Client {
 
     /// A quick test that spares other programs the search for a socket, which grows with the host.
     pub fn could_serve(process: Process) -> bool {
-        let name = |process: Process| process.stat().map(|stat| stat.comm);
-        name(process).is_some_and(|theirs| {
-            theirs.contains("grace") || Some(theirs) == name(Process::child(own_pid()))
+        process.stat().is_some_and(|theirs| {
+            theirs.comm.contains("grace")
+                || stat(own_pid()).is_some_and(|ours| ours.comm == theirs.comm)
         })
     }
 

@@ -31,6 +31,11 @@ impl Failure {
         Self::new(BAD_INPUT, message)
     }
 
+    /// Adds a line: what follows from it, or what to do.
+    pub fn and(self, line: impl Display) -> Self {
+        Self::new(self.code, format_args!("{}\ngrace: {line}", self.message))
+    }
+
     /// Prints the message, and returns the exit code.
     pub fn print(&self) -> u8 {
         if !self.message.is_empty() {
@@ -38,6 +43,10 @@ impl Failure {
         }
         self.code
     }
+}
+
+pub fn busy(why: &str) -> Failure {
+    Failure::failed(format_args!("{why}; try again when `grace status` no longer says so"))
 }
 
 pub trait Context<T> {

@@ -175,8 +175,7 @@ fn named_by(path: &Path, opened: &Opened, locked: bool, history: &History) -> Re
     })?;
     let Some(process) = target::living(pid)? else { return Ok(Found::Stale(pid)) };
     let void = |why: &str| {
-        let message =
-            format!("{name} is stale: {process} {why}, so it was left alone; remove the file");
+        let message = format!("{name} is stale: {process} {why}, so it was left alone");
         Ok(Found::Void(Failure::failed(message)))
     };
     let on_record = history.of_this_world().is_some_and(|record| record.supervisor == process);
@@ -214,8 +213,8 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// `None` if the program is running already.
-    pub fn take(path: &Path) -> Result<Option<Self>> {
+    /// Fails if no pid file of ours can be put at this path.
+    fn check(path: &Path) -> Result {
         let action = format!("write {}", shown(path));
         if path.is_symlink() {
             return Err("it is a symbolic link; remove it, or name the file itself").cannot(action);
@@ -226,6 +225,19 @@ impl Claim {
         if !proc_is_ours() {
             return Err("a pid file needs this pid namespace's /proc; mount it").cannot(action);
         }
+        Ok(())
+    }
+
+    /// Also tries the folder, and leaves the file as it is.
+    pub fn rehearse(path: &Path) -> Result {
+        Self::check(path)?;
+        draft(path, "").map(drop).cannot(format_args!("write {}", shown(path)))
+    }
+
+    /// `None` if the program is running already.
+    pub fn take(path: &Path) -> Result<Option<Self>> {
+        Self::check(path)?;
+        let action = format!("write {}", shown(path));
         let give_up = Instant::now() + SETTLES_WITHIN;
         while Instant::now() < give_up {
             // Whoever locks the file that is at the path may replace it.

@@ -1,8 +1,11 @@
 //! The ways to tell that a program is ready.
 
+use crate::failure::{Failure, Result};
+use crate::words::shown;
 use grace::internal::Address;
 use rustix::process::{Pid, Signal, kill_process_group};
 use socket2::{Socket, Type};
+use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::str::FromStr;
@@ -14,20 +17,21 @@ const CONNECTS_WITHIN: Duration = Duration::from_secs(1);
 pub enum Check {
     Notify,
     Tcp(Address),
-    Exec(String),
+    /// A shell command, and the folder to run it in.
+    Exec(String, OsString),
     After(Duration),
 }
 
 impl FromStr for Check {
     type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
         let (kind, rest) = text.split_once(':').unwrap_or((text, ""));
         match (kind.trim().to_lowercase().as_str(), rest.trim()) {
             ("notify", "") => Ok(Self::Notify),
             ("tcp", port) if port.parse::<u16>().is_ok() => format!("tcp:localhost:{port}").parse(),
             ("tcp", address) => address.parse().map(Self::Tcp).map_err(|error| error.to_string()),
-            ("exec", command) if !command.is_empty() => Ok(Self::Exec(command.into())),
+            ("exec", command) if !command.is_empty() => Ok(Self::Exec(command.into(), ".".into())),
             _ => crate::args::duration(text)
                 .map(Self::After)
                 .map_err(|_| "use notify, tcp:ADDR, exec:COMMAND or a duration such as 2s".into()),
@@ -41,8 +45,22 @@ impl Check {
         match self {
             Self::Notify => "notify".into(),
             Self::Tcp(address) => format!("tcp:{address}"),
-            Self::Exec(command) => format!("exec:{command}"),
+            Self::Exec(command, _) => format!("exec:{command}"),
             Self::After(time) => format!("{}ms", time.as_millis()),
+        }
+    }
+
+    /// For before the launch: a server that is there already would pass in the program's place.
+    pub fn refuse_if_answered(&self) -> Result {
+        match self {
+            Self::Tcp(address) if Probe::default().passes(self) => {
+                Err(Failure::failed(format_args!(
+                    "another process accepts connections on {} already, so --ready would prove nothing; \
+                 stop it (`ss -lp` names it), or use another check",
+                    shown(address.to_string())
+                )))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -69,9 +87,9 @@ impl Probe {
                 let socket = Socket::new(candidate.domain(), Type::STREAM, None);
                 socket.and_then(|socket| socket.connect_timeout(candidate, CONNECTS_WITHIN)).is_ok()
             }),
-            (Check::Exec(command), None) => {
+            (Check::Exec(command, folder), None) => {
                 let mut shell = Command::new("/bin/sh");
-                shell.args(["-c", command]).process_group(0);
+                shell.args(["-c", command]).current_dir(folder).process_group(0);
                 self.0 = shell
                     .stdin(Stdio::null())
                     .stdout(Stdio::null())

@@ -5,7 +5,8 @@ use crate::control::Client;
 use crate::ending::Ending;
 use crate::failure::{Failure, Result};
 use crate::pidfile;
-use crate::sys::process::{Process, proc_is_ours};
+use crate::sys::process::{Process, is_dead, proc_is_ours, stat};
+use crate::words::warn;
 use rustix::process::{Pid, test_kill_process};
 
 pub enum Found {
@@ -48,10 +49,18 @@ pub fn living(pid: i32) -> Result<Option<Process>> {
     }
     let is_hidden =
         || Pid::from_raw(pid).map(test_kill_process) == Some(Err(rustix::io::Errno::PERM));
-    match Process::find(pid) {
+    match stat(pid) {
         None if is_hidden() => Err(not_ours(format_args!("pid {pid}"))),
-        process => Ok(process.filter(|process| process.is_alive())),
+        stat => Ok(stat.filter(|stat| !is_dead(stat)).and_then(Process::of)),
     }
+}
+
+/// The usual reason for a stale pid file beside a running program is a wrapper that was killed.
+pub fn warn_of_stale(pid: i32) {
+    warn(format_args!(
+        "nothing to stop: the pid file names pid {pid}, which has ended; \
+         if that was a wrapper and its program still runs, stop that with --pid"
+    ));
 }
 
 pub fn not_ours(process: impl std::fmt::Display) -> Failure {

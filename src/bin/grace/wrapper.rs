@@ -2,6 +2,7 @@
 
 use crate::sys::process::{Pipe, Process, is_dead, pipe_at, proc_is_ours};
 use crate::sys::watch::Watch;
+use crate::words::some_of;
 use libc::{SIGCONT, SIGINT, SIGSTOP, SIGTERM};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -79,6 +80,21 @@ pub struct Unwrapped {
     pub programs: Vec<Process>,
     /// Later stages of a pipeline, with the pipe that each reads.
     pub readers: Vec<(Process, Pipe)>,
+}
+
+/// What SIGTERM would be meant for. Nothing is signalled.
+pub fn behind(roots: &[Process]) -> Unwrapped {
+    unwrap(roots.to_vec(), roots.first().and_then(|first| pipe_at(first.pid, 0)), SIGTERM, None)
+}
+
+/// Names these processes, and first the programs that they are wrappers of.
+pub fn describe(roots: &[Process]) -> String {
+    let mut programs = behind(roots).programs;
+    programs.retain(|program| !roots.contains(program));
+    match some_of(roots.iter()) {
+        names if programs.is_empty() => names,
+        names => format!("{} behind {names}", some_of(programs.iter())),
+    }
 }
 
 /// Looks through wrappers. `outer` is a pipe that comes from outside, and makes nobody a reader.

@@ -7,13 +7,14 @@ use crate::control::{Client, Notice, Request};
 use crate::ending::Ending;
 use crate::failure::{Context, FAILED, Failure, Result, TIMED_OUT};
 use crate::progress::Progress;
+use crate::ready::Check;
 use crate::supervise::launch::Launch;
 use crate::supervise::supervisor::{Setup, Supervisor};
 use crate::sys::channel::Channel;
 use crate::sys::signals::{self, Signals};
 use crate::sys::{self, earliest, has_come};
-use crate::timeline;
 use crate::words::{count, say, shown, some_of, span};
+use crate::{timeline, wrapper};
 use grace::internal::signal_name;
 use grace::report::{FORMAT, Outcome, Report, Step};
 use std::path::Path;
@@ -34,6 +35,8 @@ struct Observed {
 }
 
 pub fn drill(args: Drill) -> Result {
+    Launch::here(args.program.command.clone()).executable()?;
+    args.ready.ready.iter().try_for_each(Check::refuse_if_answered)?;
     let folder = tempfile::Builder::new()
         .prefix("grace-drill")
         .tempdir()
@@ -44,21 +47,24 @@ pub fn drill(args: Drill) -> Result {
         .and_then(|()| attempt.await_ready(args.ready.ready.as_ref(), args.ready.ready_timeout))
         .map_err(|setback| abandon(&mut attempt, setback))?;
     attempt.await_staying_up(args.after).map_err(|setback| match setback {
-        Setback::Ended(ending) => {
-            Failure::failed(format_args!("the program {ending} before it was signalled"))
-        }
+        Setback::Ended(ending) => Failure::failed(format_args!(
+            "the program {ending} before it was signalled; use a shorter --after"
+        )),
         other => abandon(&mut attempt, other),
     })?;
 
-    let program = attempt.client.state.programs.first().map_or(0, |program| program.pid);
+    let programs = wrapper::behind(&attempt.client.state.programs).programs;
+    let pid = programs.first().map_or(0, |program| program.pid);
+    let name = sys::process::stat(pid).map_or("the program".into(), |stat| stat.comm);
     let earlier = fs::read_dir(&folder).into_iter().flatten().flatten();
     // Those are of helpers that ended while the program ran.
     earlier.for_each(|entry| drop(fs::remove_file(entry.path())));
     let observed = stop(&mut attempt, &args)?;
     let mut reports = read_reports(folder.path());
     let problems = judge(&observed, &reports, &attempt.leftovers, args.signal);
+    hand_over(&reports);
     if reports.is_empty() {
-        reports.push(seen_from_outside(&observed, &args, program));
+        reports.push(seen_from_outside(&observed, args.signal, name, pid));
     }
     for report in reports.iter().take(MOST_TIMELINES) {
         say("");
@@ -151,6 +157,22 @@ fn read_reports(folder: &Path) -> Vec<Report> {
     reports
 }
 
+/// Puts the reports where the caller's `GRACE_REPORT` says. Without a `%p` the worst one stays.
+fn hand_over(reports: &[Report]) {
+    // A stream may lead to a log, which is not ours to replace.
+    let is_file = |path: &String| {
+        !(path.is_empty() || path.starts_with("/dev/") || path.starts_with("/proc/"))
+    };
+    let Some(pattern) = env::var("GRACE_REPORT").ok().filter(is_file) else { return };
+    for report in reports.iter().rev() {
+        let path = pattern.replace("%p", &report.pid.to_string());
+        let write = || fs::write(&path, serde_json::to_string(report)? + "\n");
+        if let Err(failure) = write().cannot(format_args!("write {}", shown(&path))) {
+            failure.print();
+        }
+    }
+}
+
 fn judge(
     observed: &Observed,
     reports: &[Report],
@@ -159,11 +181,16 @@ fn judge(
 ) -> Vec<Failure> {
     let mut problems = Vec::new();
     let Observed { ending, limit, .. } = *observed;
+    let name = signal_name(signal);
     if ending == Ending::TimedOut {
-        let message = format!("the stop was not over after {} (--timeout)", span(limit));
+        let message = format!(
+            "the stop was not over after {}; make the program end sooner on {name}, or raise --timeout",
+            span(limit)
+        );
         problems.push(Failure::new(TIMED_OUT, message));
     } else if ending != Ending::SUCCESS && !ending.is_by(signal) {
-        problems.push(Failure::new(ending.failure_code(), format_args!("the program {ending}")));
+        let message = format!("the program {ending}; a clean stop ends with 0, or by {name}");
+        problems.push(Failure::new(ending.failure_code(), message));
     }
     // A script or a master process may have swallowed the status that says so.
     for report in reports.iter().filter(|report| trouble(report) > 0).take(MOST_TIMELINES) {
@@ -173,25 +200,26 @@ fn judge(
         problems.push(Failure::new(code, message));
     }
     if !leftovers.is_empty() {
-        problems
-            .push(Failure::failed(format_args!("it left {} behind", some_of(leftovers.iter()))));
+        problems.push(Failure::failed(format_args!(
+            "it left {} behind; have the program stop its children and wait for them",
+            some_of(leftovers.iter())
+        )));
     }
     problems
 }
 
 /// For a program without the library: one step, from the signal to the end.
-fn seen_from_outside(observed: &Observed, args: &Drill, pid: i32) -> Report {
+fn seen_from_outside(observed: &Observed, signal: i32, name: String, pid: i32) -> Report {
     let duration_ms = observed.duration.as_secs_f64() * 1000.0;
     let outcome = match observed.ending {
         Ending::TimedOut => Outcome::TimedOut,
-        ending if ending == Ending::SUCCESS || ending.is_by(args.signal) => Outcome::Ok,
+        ending if ending == Ending::SUCCESS || ending.is_by(signal) => Outcome::Ok,
         _ => Outcome::Failed,
     };
-    let name = shown(Path::new(&args.program.command[0]).file_name().unwrap_or_default());
     let (phase, start_ms) = (timeline::EXIT_PHASE, 0.0);
     Report {
         format: FORMAT,
-        cause: signal_name(args.signal).into(),
+        cause: signal_name(signal).into(),
         sender_pid: None,
         pid: pid as u32,
         status: observed.ending.status(),

@@ -1,17 +1,20 @@
 //! `grace restart`.
 
-use super::{start::start, stop};
+use super::start::{rehearse, try_start};
+use super::stop;
 use crate::args::{Program, Restart, RunOptions, Start, Target};
 use crate::attempt::{Attempt, Setback, Step};
 use crate::control::{self, Client, Request, State};
-use crate::failure::{Failure, Result};
+use crate::ending::Ending;
+use crate::failure::{Failure, Result, busy};
 use crate::pidfile;
 use crate::progress::Progress;
 use crate::ready::Check;
 use crate::supervise::launch::Launch;
 use crate::sys::{own_uid, process::Process};
-use crate::target::Found;
-use crate::words::{say, shown, some_of, span, warn};
+use crate::target::{Found, warn_of_stale};
+use crate::words::{say, shown, span, warn};
+use crate::wrapper::describe;
 use grace::internal::Address;
 
 pub fn restart(args: Restart) -> Result {
@@ -29,26 +32,37 @@ pub fn restart(args: Restart) -> Result {
             format!("the program of {name} {state}, so its command is unknown; add -- COMMAND");
         return Err(Failure::failed(message));
     }
-    if found.is_running() {
-        if args.overlap {
-            let message = format!(
-                "the program of {name} has no supervisor; restart it once without --overlap"
-            );
-            return Err(Failure::failed(message));
-        }
-        Launch::here(args.command.clone()).executable()?;
-        let target = Target { pidfile: Some(args.pidfile.clone()), pid: None };
-        if let Some(ending) = stop::terminate(&target, args.timeout)?.filter(|e| !e.is_clean()) {
-            warn(format_args!("the old program {ending}"));
-        }
+    if found.is_running() && args.overlap {
+        let message =
+            format!("the program of {name} has no supervisor; restart it once without --overlap");
+        return Err(Failure::failed(message));
     }
-    let Restart { pidfile, log, sockets, ready, command, .. } = args;
+    let Restart { pidfile, log, sockets, ready, command, timeout, .. } = args;
     let options = RunOptions { sockets, timeout: None };
-    start(Start { pidfile, log, options, ready, program: Program { command } }).map_err(|failure| {
-        let consequence =
-            if found.is_running() { format!("\ngrace: {NOTHING_RUNS}") } else { String::new() };
-        Failure::new(failure.code, failure.message + &consequence)
-    })
+    let start = Start { pidfile, log, options, ready, program: Program { command } };
+    match &found {
+        Found::Running(_) | Found::Orphaned(_) => {
+            rehearse(&start).map_err(|failure| failure.and(OLD_ONE_RUNS))?;
+            let target = Target { pidfile: Some(start.pidfile.clone()), pid: None };
+            warn_if_unclean(stop::terminate(&target, timeout)?);
+        }
+        Found::Stale(pid) => warn_of_stale(*pid),
+        Found::Void(cause) => warn(format_args!("nothing to stop: {}", cause.message)),
+        Found::Absent(_) => {}
+    }
+    match try_start(&start) {
+        Ok(true) => Ok(()),
+        // Its command may not be this one, so that is no success.
+        Ok(false) => Err(busy("another start or restart is under way")),
+        Err(failure) if found.is_running() => Err(failure.and(NOTHING_RUNS)),
+        Err(failure) => Err(failure),
+    }
+}
+
+fn warn_if_unclean(old_ending: Option<Ending>) {
+    if let Some(ending) = old_ending.filter(|ending| !ending.is_clean()) {
+        warn(format_args!("the old program {ending}"));
+    }
 }
 
 const NOTHING_RUNS: &str = "THE RESTART FAILED: the old program has ended, and nothing is serving";
@@ -56,10 +70,11 @@ const OLD_ONE_RUNS: &str = "the restart failed; the old program is still running
 
 fn replace(args: &Restart, supervisor: Process, client: Client) -> Result {
     check_sockets(&args.sockets.listen, &client.state)?;
-    let check = choose_check(args, &client.state)?;
+    let is_ours = supervisor.owner() == Some(own_uid());
+    let check = choose_check(args, &client.state, is_ours)?;
     let launch = (!args.command.is_empty()).then(|| Launch {
         // Root's environment is not for another user's program to see.
-        environment: (supervisor.owner() == Some(own_uid())).then(|| std::env::vars_os().collect()),
+        environment: is_ours.then(|| std::env::vars_os().collect()),
         ..Launch::here(args.command.clone())
     });
     let environment = match launch.as_ref().is_some_and(|launch| launch.environment.is_some()) {
@@ -72,20 +87,18 @@ fn replace(args: &Restart, supervisor: Process, client: Client) -> Result {
     let mut attempt = Attempt::new(client, Progress::new());
     let outcome = follow(&mut attempt, args, check.as_ref());
     attempt.progress.clear();
-    if let Some(ending) = attempt.old_ending.filter(|ending| !ending.is_clean()) {
-        warn(format_args!("the old program {ending}"));
-    }
+    warn_if_unclean(attempt.old_ending);
     let consequence = if attempt.old_ending.is_some() { NOTHING_RUNS } else { OLD_ONE_RUNS };
     let State { programs, folder, .. } =
         outcome.map_err(|setback| attempt.give_up(setback, consequence))?;
     say(format_args!(
         "restarted as {} in {}",
-        some_of(programs.iter()),
+        describe(&programs),
         span(attempt.progress.elapsed())
     ));
     say(format_args!(
         "it runs in {}, with {environment}",
-        folder.as_deref().unwrap_or("the same folder")
+        folder.map_or("the same folder".into(), shown)
     ));
     Ok(())
 }
@@ -125,9 +138,21 @@ fn check_sockets(wanted: &[Address], state: &State) -> Result {
 }
 
 /// The check given, or else the one that the program was started with.
-fn choose_check(args: &Restart, state: &State) -> Result<Option<Check>> {
-    let remembered = || state.ready_check.as_ref()?.parse().ok();
-    let check = args.ready.ready.clone().or_else(remembered);
+fn choose_check(args: &Restart, state: &State, is_ours: bool) -> Result<Option<Check>> {
+    let mut remembered = state.ready_check.as_ref().and_then(|text| text.parse().ok());
+    if let (None, Some(Check::Exec(_, folder))) = (&args.ready.ready, &mut remembered) {
+        if !is_ours {
+            return Err(Failure::failed(
+                "the program's exec: check is another user's command, and would run as you; \
+                 give --ready, or run grace as that user",
+            ));
+        }
+        // Its relative paths are meant from where the program runs.
+        if let Some(theirs) = state.folder.as_ref().filter(|_| args.command.is_empty()) {
+            folder.clone_from(theirs);
+        }
+    }
+    let check = args.ready.ready.clone().or(remembered);
     let why = match &check {
         _ if !args.overlap => return Ok(check),
         None if state.said_ready => return Ok(Some(Check::Notify)),

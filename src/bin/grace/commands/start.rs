@@ -6,54 +6,69 @@ use crate::attempt::{Attempt, waiting_on};
 use crate::control::{Client, Notice, Phase, Request};
 use crate::ending::Ending;
 use crate::failure::{Context, Failure, Result, TIMED_OUT};
+use crate::pidfile::{self, Claim};
 use crate::progress::Progress;
 use crate::ready::Check;
 use crate::supervise::launch::Launch;
+use crate::supervise::listeners::Listeners;
 use crate::supervise::supervisor::{Setup, Supervisor};
 use crate::sys::channel::Channel;
 use crate::sys::signals::{self, Signals};
 use crate::sys::{self, earliest, has_come};
 use crate::target::Found;
-use crate::words::{say, shown, some_of, span};
-use crate::{pidfile, trust};
+use crate::trust;
+use crate::words::{say, shown, span};
+use crate::wrapper::describe;
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 pub fn start(args: Start) -> Result {
+    while !try_start(&args)? && !join(&args)? {}
+    Ok(())
+}
+
+/// Fails where a start is bound to, so that a restart can ask before it stops anything.
+pub fn rehearse(args: &Start) -> Result {
+    Launch::here(args.program.command.clone()).executable()?;
+    Claim::rehearse(&args.pidfile)?;
+    open_log(&log_path(args)?)?;
+    Listeners::rehearse(&args.options.sockets.listen, args.options.sockets.listen_stdin)
+}
+
+/// False if somebody else is starting or running the program.
+pub fn try_start(args: &Start) -> Result<bool> {
+    let log = log_path(args)?;
+    let (near, far) = Channel::pair().cannot("open a socket pair")?;
+    let Some(supervisor) = sys::fork().cannot("start a process")? else {
+        drop(near);
+        become_supervisor(args, log, far)
+    };
+    drop(far);
+    let mut attempt = Attempt::new(Client::new(near), Progress::new());
+    attempt.await_launch().map_err(|setback| attempt.give_up(setback, ""))?;
+    if attempt.taken {
+        return Ok(false);
+    }
+    let ready = attempt.await_ready(args.ready.ready.as_ref(), args.ready.ready_timeout);
+    ready.map_err(|setback| attempt.give_up(setback, ""))?;
+    attempt.client.send(&Request::Accept);
+    attempt.progress.clear();
+    let (programs, time) =
+        (describe(&attempt.client.state.programs), span(attempt.progress.elapsed()));
+    say(format_args!("started {programs} in {time}, under supervisor {supervisor}"));
+    say(format_args!("its output goes to {}", shown(log)));
+    Ok(true)
+}
+
+fn log_path(args: &Start) -> Result<PathBuf> {
     let log = args.log.clone().unwrap_or_else(|| default_log(&args.pidfile));
     let log = std::path::absolute(log).map_err(Failure::bad_input)?;
     if std::path::absolute(&args.pidfile).is_ok_and(|pidfile| pidfile == log) {
         return Err(Failure::bad_input("--log and --pidfile name the same file"));
     }
-    loop {
-        let (near, far) = Channel::pair().cannot("open a socket pair")?;
-        let Some(supervisor) = sys::fork().cannot("start a process")? else {
-            drop(near);
-            become_supervisor(args, log, far)
-        };
-        drop(far);
-        let mut attempt = Attempt::new(Client::new(near), Progress::new());
-        attempt.await_launch().map_err(|setback| attempt.give_up(setback, ""))?;
-        if attempt.taken {
-            match join(&args, &mut attempt.progress)? {
-                true => return Ok(()),
-                false => continue,
-            }
-        }
-        let ready = attempt.await_ready(args.ready.ready.as_ref(), args.ready.ready_timeout);
-        ready.map_err(|setback| attempt.give_up(setback, ""))?;
-        attempt.client.send(&Request::Accept);
-        attempt.progress.clear();
-        let (programs, time) = (&attempt.client.state.programs, span(attempt.progress.elapsed()));
-        say(format_args!(
-            "started {} in {time}, under supervisor {supervisor}",
-            some_of(programs.iter())
-        ));
-        say(format_args!("its output goes to {}", shown(log)));
-        return Ok(());
-    }
+    Ok(log)
 }
 
 fn default_log(pidfile: &Path) -> PathBuf {
@@ -65,12 +80,12 @@ fn default_log(pidfile: &Path) -> PathBuf {
     name.into()
 }
 
-fn become_supervisor(args: Start, log: PathBuf, driver: Channel<Notice, Request>) -> ! {
-    let code = match detach(&args, &log) {
+fn become_supervisor(args: &Start, log: PathBuf, driver: Channel<Notice, Request>) -> ! {
+    let code = match detach(args, &log) {
         Ok(Some((setup, signals))) => {
             let ready_check = args.ready.ready.as_ref().map(Check::text);
             let setup = Setup { driver: Some(driver), log: Some(log.into()), ready_check, ..setup };
-            Supervisor::run(setup, signals, Launch::here(args.program.command)).repeat()
+            Supervisor::run(setup, signals, Launch::here(args.program.command.clone())).repeat()
         }
         Ok(None) => {
             driver.send(&Notice::Taken);
@@ -89,7 +104,11 @@ fn detach(args: &Start, log: &Path) -> Result<Option<(Setup, Signals)>> {
     signals::forget_ignored();
     let signals = Signals::all().cannot("receive signals")?;
     let Some(mut setup) = set_up(&args.pidfile, &args.options)? else { return Ok(None) };
-    if let Err(failure) = redirect(log) {
+    let held = setup.listeners.addresses();
+    let check = args.ready.ready.as_ref().filter(|check| !check.is_answered_by_grace(&held));
+    if let Err(failure) =
+        check.map_or(Ok(()), Check::refuse_if_answered).and_then(|()| redirect(log))
+    {
         setup.claim.take().into_iter().for_each(|claim| claim.give_up(Ending::Code(1)));
         return Err(failure);
     }
@@ -97,7 +116,7 @@ fn detach(args: &Start, log: &Path) -> Result<Option<(Setup, Signals)>> {
     Ok(Some((setup, signals)))
 }
 
-fn redirect(log: &Path) -> Result {
+fn open_log(log: &Path) -> Result<File> {
     let action = format!("write {}", shown(log));
     // Looked at first, so that a link planted after the check below is not followed.
     let no_follow = if log.is_symlink() { 0 } else { libc::O_NOFOLLOW };
@@ -106,13 +125,18 @@ fn redirect(log: &Path) -> Result {
     }
     let mut options = OpenOptions::new();
     options.append(true).create(true).mode(0o640).custom_flags(no_follow | libc::O_NOCTTY);
-    let output = options.open(log).cannot(&action)?;
-    rustix::stdio::dup2_stdin(File::open("/dev/null").cannot("open /dev/null")?).cannot(&action)?;
+    options.open(log).cannot(action)
+}
+
+fn redirect(log: &Path) -> Result {
+    let (output, action) = (open_log(log)?, "redirect the program's input and output");
+    rustix::stdio::dup2_stdin(File::open("/dev/null").cannot("open /dev/null")?).cannot(action)?;
     rustix::stdio::dup2_stdout(&output).and(rustix::stdio::dup2_stderr(&output)).cannot(action)
 }
 
 /// Waits for a program that somebody else started. False if it has to be started after all.
-fn join(args: &Start, progress: &mut Progress) -> Result<bool> {
+fn join(args: &Start) -> Result<bool> {
+    let mut progress = Progress::new();
     let mut running = match pidfile::look(&args.pidfile)? {
         Found::Running(process) => vec![process],
         Found::Orphaned(survivors) => survivors,
@@ -143,6 +167,6 @@ fn join(args: &Start, progress: &mut Progress) -> Result<bool> {
         running = client.state.programs;
     }
     progress.clear();
-    say(format_args!("already running: {}", some_of(running.iter())));
+    say(format_args!("already running: {}", describe(&running)));
     Ok(true)
 }

@@ -5,7 +5,8 @@ use crate::control::{Client, Phase, State};
 use crate::failure::{BAD_INPUT, FAILED, Failure, NOT_RUNNING, Result};
 use crate::sys::process::Process;
 use crate::target::Found;
-use crate::words::{say, shown, some_of, span};
+use crate::words::{say, shown, span};
+use crate::wrapper;
 use serde::Serialize;
 
 /// What `--json` prints. Every key is always there.
@@ -64,7 +65,7 @@ pub fn status(args: Status) -> Result {
 fn running(state: &'static str, pid: i32, programs: &[Process]) -> (u8, String, Summary) {
     let uptime = programs.first().map(|program| program.age());
     let headline = match uptime {
-        Some(uptime) => format!("{state}: {}, up {}", some_of(programs.iter()), span(uptime)),
+        Some(uptime) => format!("{state}: {}, up {}", wrapper::describe(programs), span(uptime)),
         None => state.into(),
     };
     let summary = Summary {
@@ -88,7 +89,7 @@ fn supervised(supervisor: Process, mut state: State) -> (u8, String, Summary) {
     state.programs.retain(|program| program.is_alive());
     let (code, headline, summary) = running(name, supervisor.pid, &state.programs);
     let State { command, folder, listen, log, progress, .. } = state;
-    let (command, log) = (Some(command), log.map(shown));
+    let (command, folder, log) = (Some(command), folder.map(shown), log.map(shown));
     (
         code,
         headline,

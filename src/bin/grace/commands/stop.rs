@@ -10,10 +10,10 @@ use crate::sys::process::{Process, descendants, pipe_at};
 use crate::sys::signals::{Signal, Signals};
 use crate::sys::watch::Watch;
 use crate::sys::{earliest, has_come};
-use crate::target::{Found, not_ours};
+use crate::target::{Found, not_ours, warn_of_stale};
 use crate::teardown::{Role, Teardown};
-use crate::words::{say, some_of, span};
-use crate::wrapper::{self, CommandLine, Kind};
+use crate::words::{say, some_of, span, warn};
+use crate::wrapper::{self, CommandLine, Kind, has};
 use libc::{SIGCONT, SIGKILL, SIGTERM};
 use rustix::process::{Pid, test_kill_process};
 use std::collections::HashMap;
@@ -63,20 +63,25 @@ struct Errand {
     stops: bool,
     time_up: Option<Instant>,
     progress: Progress,
+    /// A supervisor has said that nothing is left.
+    has_finished: bool,
 }
 
 impl Errand {
     fn new(stops: bool, timeout: Option<Duration>) -> Self {
         let time_up = timeout.map(|timeout| Instant::now() + timeout);
-        Self { stops, time_up, progress: Progress::new() }
+        Self { stops, time_up, progress: Progress::new(), has_finished: false }
     }
 
     fn carry_out(mut self, target: &Target) -> Result<Option<Ending>> {
         let mut processes = match target.find()? {
             Found::Running(process) => vec![process],
             Found::Orphaned(survivors) => survivors,
-            Found::Void(refusal) => return Err(refusal),
-            Found::Stale(_) | Found::Absent(_) => {
+            Found::Void(refusal) => return Err(refusal.and("check the path, or remove the file")),
+            found @ (Found::Stale(_) | Found::Absent(_)) => {
+                if let Found::Stale(pid) = found {
+                    warn_of_stale(pid);
+                }
                 say("not running");
                 return Ok(None);
             }
@@ -85,7 +90,7 @@ impl Errand {
             let is_grace = processes.iter().any(|&process| Client::could_serve(process));
             let ending = self.see_out(processes, is_grace)?;
             // A supervisor or a keeper that was killed has not taken the program with it.
-            match is_grace.then(|| target.find()) {
+            match (is_grace && !self.has_finished).then(|| target.find()) {
                 Some(Ok(Found::Orphaned(survivors))) => processes = survivors,
                 _ => break ending,
             }
@@ -131,7 +136,7 @@ impl Errand {
         while ending.is_none() && client.is_open() {
             let redraw = self.pass_time(|| waiting_on(&client.state, "end"))?;
             if let Some(Notice::Finished(last)) = client.next(redraw) {
-                ending = Some(last);
+                (ending, self.has_finished) = (Some(last), true);
             }
         }
         if !supervisor.ends_within(EXITS_WITHIN) {
@@ -150,10 +155,8 @@ impl Errand {
 
     fn wait_for_any(&mut self, mut processes: Vec<Process>) -> Result<Option<Ending>> {
         // Killing a wrapper does not end the program behind it.
-        let behind =
-            wrapper::unwrap(processes.clone(), pipe_at(processes[0].pid, 0), SIGTERM, None);
         let roots = processes.len();
-        processes.extend(behind.programs);
+        processes.extend(wrapper::behind(&processes).programs);
         let mut endings = Vec::new();
         let mut watches = watch_early(&processes);
         for process in processes {
@@ -186,12 +189,21 @@ impl Errand {
         interruptions: &Signals,
     ) -> Result<Option<Ending>> {
         let outer = pipe_at(processes[0].pid, 0);
-        let seen = wrapper::unwrap(processes.clone(), outer, SIGTERM, None).programs;
+        let seen = wrapper::behind(&processes).programs;
         seen.iter().try_for_each(|&program| check_permission(program))?;
         let mut watches = watch_early(&seen);
         // A shell with a trap may die and leave its commands running, where we cannot adopt them.
-        let shells = seen.into_iter().filter(|program| CommandLine::of(program.pid).is_shell());
-        let mut commands: Vec<_> = shells.flat_map(Process::children).collect();
+        // So may `flock` or `time`; but what those leave is not for us to signal.
+        let (mut commands, mut abandoned) = (Vec::new(), Vec::new());
+        for program in seen {
+            let children = program.children();
+            let handles = || program.stat().is_some_and(|stat| has(stat.sigcatch, SIGTERM));
+            match children.is_empty() {
+                false if CommandLine::of(program.pid).is_shell() => commands.extend(children),
+                false if !handles() => abandoned.extend(children),
+                _ => {}
+            }
+        }
 
         let mut teardown = Teardown::new(Signal::plain(SIGTERM), false);
         teardown.add(processes, outer, Role::Program);
@@ -231,6 +243,14 @@ impl Errand {
                 self.progress.clear();
                 Ending::Signal(signal.number).repeat();
             }
+        }
+        abandoned.retain(|child| child.is_alive());
+        if !abandoned.is_empty() {
+            self.progress.clear();
+            let names = some_of(abandoned.iter());
+            warn(format_args!(
+                "the program left {names} running; if that is not meant, stop it with --pid"
+            ));
         }
         Ok(if killed { Some(Ending::TimedOut) } else { teardown.result() })
     }

@@ -5,7 +5,7 @@ use super::launch::{Launch, Provisions};
 use super::notify::Inbox;
 use crate::ending::Ending;
 use crate::sys::channel::Channel;
-use crate::sys::process::{Process, pipe_at};
+use crate::sys::process::Process;
 use crate::sys::{self, signals::Signals};
 use crate::wrapper;
 use std::time::Duration;
@@ -75,8 +75,7 @@ impl Generation {
     }
 
     fn is_program(&self, pid: i32) -> bool {
-        let stdin = self.programs.first().and_then(|program| pipe_at(program.pid, 0));
-        let found = wrapper::unwrap(self.programs.clone(), stdin, libc::SIGTERM, None);
+        let found = wrapper::behind(&self.programs);
         found
             .programs
             .iter()

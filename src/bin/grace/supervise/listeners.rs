@@ -5,6 +5,7 @@ use crate::sys;
 use grace::internal::Address;
 use socket2::Socket;
 use std::env;
+use std::io::ErrorKind;
 
 /// Where the socket activation protocol puts the first one.
 pub const FIRST_FD: i32 = 3;
@@ -38,6 +39,17 @@ impl Listeners {
             return Err(Failure::bad_input("--listen-stdin needs a socket; add --listen ADDR"));
         }
         Ok(Self { sockets, names, on_stdin })
+    }
+
+    /// Fails where `open` would, but for the addresses that the old program may still hold.
+    pub fn rehearse(addresses: &[Address], on_stdin: bool) -> Result {
+        if addresses.is_empty() {
+            return Self::open(addresses, on_stdin).map(drop);
+        }
+        let mut errors = addresses.iter().filter_map(|address| address.bind().err());
+        errors
+            .find(|error| error.kind() != ErrorKind::AddrInUse)
+            .map_or(Ok(()), |error| Err(Failure::failed(error)))
     }
 
     /// Undoes what the last program did to the sockets, which it shared with us.

@@ -11,12 +11,12 @@ use super::listeners::Listeners;
 use super::notify::{Inbox, Manager};
 use crate::control::{Notice, Phase, Request, Restart, Server, State};
 use crate::ending::Ending;
-use crate::failure::{Context, Failure, Result};
+use crate::failure::{Context, Failure, Result, busy};
 use crate::pidfile::Claim;
 use crate::sys::channel::Channel;
 use crate::sys::signals::{Signal, Signals, send_to_child};
 use crate::sys::{self, Reaped};
-use crate::words::{shown, some_of, warn};
+use crate::words::{some_of, warn};
 use grace::internal::printable;
 use libc::{SIGCHLD, SIGTERM};
 use std::ffi::OsString;
@@ -239,9 +239,7 @@ impl Supervisor {
             _ => return Err(busy("the program is stopping")),
         };
         let launch = restart.launch.get_or_insert_with(|| current.launch.clone());
-        launch.executable().map_err(|cause| {
-            Failure::failed(format_args!("{}; the old program is still running", cause.message))
-        })?;
+        launch.executable().map_err(|failure| failure.and("the old program is still running"))?;
         if !restart.overlap {
             self.retire(restart.timeout);
         }
@@ -404,7 +402,7 @@ impl Supervisor {
             phase: if stops_itself { Phase::Stopping } else { self.phase },
             programs: subject.programs.clone(),
             command: subject.launch.command_line(),
-            folder: subject.launch.folder.as_ref().map(shown),
+            folder: subject.launch.folder.clone(),
             listen: self.setup.listeners.addresses(),
             log: self.setup.log.clone(),
             ready_check: self.setup.ready_check.clone(),
@@ -425,8 +423,4 @@ impl Supervisor {
     fn tell_all(&self, notice: &Notice) {
         self.clients.iter().chain(&self.setup.driver).for_each(|client| client.send(notice));
     }
-}
-
-fn busy(why: &str) -> Failure {
-    Failure::failed(format_args!("{why}; try again when `grace status` no longer says so"))
 }

@@ -7,6 +7,7 @@ use rustix::process::{Pid, PidfdFlags, Signal};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
+use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::sync::LazyLock;
@@ -33,7 +34,11 @@ pub fn proc_is_ours() -> bool {
 }
 
 pub fn stat(pid: i32) -> Option<Stat> {
-    proc_is_ours().then(|| Stat::from_file(format!("/proc/{pid}/stat")).ok())?
+    // The kernel gives the whole line in one read.
+    let mut line = [0; 2048];
+    let file = proc_is_ours().then(|| fs::File::open(format!("/proc/{pid}/stat")))?;
+    let length = file.ok()?.read(&mut line).ok()?;
+    Stat::from_read(&line[..length]).ok()
 }
 
 /// A main thread that left by `pthread_exit` looks like a zombie while the others run on.
@@ -43,8 +48,12 @@ pub fn is_dead(stat: &Stat) -> bool {
 
 impl Process {
     pub fn find(pid: i32) -> Option<Self> {
-        let is_thread = |stat: &Stat| stat.exit_signal == Some(-1);
-        stat(pid).filter(|stat| !is_thread(stat)).map(|stat| Self { pid, started: stat.starttime })
+        stat(pid).and_then(Self::of)
+    }
+
+    /// `None` for a thread.
+    pub fn of(stat: Stat) -> Option<Self> {
+        (stat.exit_signal != Some(-1)).then_some(Self { pid: stat.pid, started: stat.starttime })
     }
 
     /// A child that has not been reaped. It has a pid even where `/proc` cannot say more.
@@ -129,8 +138,7 @@ pub fn children_of(pid: i32) -> Vec<i32> {
 pub fn descendants(roots: impl IntoIterator<Item = i32>) -> Vec<Process> {
     let mut families: HashMap<i32, Vec<Process>> = HashMap::new();
     for stat in everyone() {
-        let process = Process { pid: stat.pid, started: stat.starttime };
-        families.entry(stat.ppid).or_default().push(process);
+        families.entry(stat.ppid).or_default().extend(Process::of(stat));
     }
     let mut found: Vec<_> =
         roots.into_iter().filter_map(|r| families.remove(&r)).flatten().collect();
