@@ -89,7 +89,7 @@ def test_the_decorator_names_and_timedeltas(ended, tmp_path):
 
 
 def test_chosen_signals_leave_the_others_alone(stopped):
-    source = "grace.init(signals=[signal.SIGUSR1]); saying('hook'); say('up'); grace.wait()"
+    source = "grace.init(signals=[10]); saying('hook'); grace.watch(); say('up'); grace.wait()"
     assert stopped(source) == (-15, [], "")
     assert stopped(source, by=10) == (0, ["hook"], "")
 

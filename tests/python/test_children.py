@@ -17,13 +17,13 @@ def test_children_never_run_the_parents_hooks_or_stop_it(ended, method):
             up.set(); hang()
         if __name__ == "__main__":
             context = multiprocessing.get_context(sys.argv[1])
-            with context.Pool(2) as pool:
-                say(pool.map(abs, [-1, -2]))
-                pool.apply_async(hang)
             up = context.Event()
             for process in context.Process(target=int), context.Process(target=child, args=[up]):
                 process.start()
             up.wait(); process.terminate(); process.join()
+            with context.Pool(2) as pool:
+                say(pool.map(abs, [-1, -2]))
+                pool.apply_async(hang)
             say(process.exitcode, grace.phase())
         """,
         method,

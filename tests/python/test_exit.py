@@ -60,6 +60,17 @@ def test_a_signal_stops_a_server_whose_main_thread_has_ended(stopped):
     ) == (-SIGTERM, ["MainThread", "atexit"], "")
 
 
+def test_shutdown_ends_such_a_server_with_its_status(ended):
+    assert ended(
+        """
+        saying("hook")
+        def serve():
+            threading.main_thread().join(); grace.shutdown(0); hang()
+        threading.Thread(target=serve).start()
+        """
+    ) == (0, ["hook"], "")
+
+
 def test_a_thread_that_outlasts_a_clean_stop_is_named(stopped):
     status, out, err = stopped(
         """
@@ -101,9 +112,11 @@ def test_only_a_visible_failure_starts_the_clock(ended, ending, line, status):
 
 
 def test_a_failed_test_in_pytest_is_no_failure_of_the_exit(python, write):
-    write("def test(): grace.register_hook(lambda: say(grace.remaining())); 1/0", "test_it.py")
+    write(
+        "def test(): grace.register_hook(lambda: say(grace.remaining(), 'left')); 1/0", "test_it.py"
+    )
     process = python("-c", "import pytest; pytest.main(['-q', '-p', 'no:cacheprovider'])")
-    assert (process.wait(), "None" in process.out) == (0, True)
+    assert (process.wait(), "None left" in "".join(process.out)) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -210,7 +210,7 @@ def test_a_repl_survives_ctrl_c_and_errors(spawn, ending, status):
         os.write(terminal, b"print('phase', grace.phase(), flush=True); 1/0\n")
         process.expect("phase 0")
         process.expect("ZeroDivisionError", "err")
-        os.write(terminal, b"\x04") if ending == "exit" else process.signal()
+        os.write(terminal, b"exit()\n") if ending == "exit" else process.signal()
         assert (process.wait(), process.out[-1].endswith("hook")) == (status, True)
     finally:
         os.close(terminal)

@@ -153,6 +153,25 @@ def test_an_asyncio_server_finishes_requests_and_closes_idle_connections(
         assert [one.recv(99) for one in (silent, idle, slow)] == [b"", b"", b"SLOW\n"]
 
 
+def test_a_server_that_is_managed_after_stop_still_serves_its_backlog(program, port):
+    slow_start = "; grace.watch(); say('bound'); until_stop()\n    start ="
+    source = ASYNC_SERVER.replace("\n    start =", slow_start)
+    process = program(source.format("return await grace.wait_async()"), port, "stream")
+    process.expect("bound")
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall(b"early\n")
+        assert (process.stop(), process.stderr, client.recv(99)) == (0, "", b"EARLY\n")
+
+
+def test_a_request_that_the_end_of_asyncio_run_cuts_off_is_a_failure(program, port):
+    process = program(ASYNC_SERVER.format("await grace.stopping()"), port, "stream")
+    process.expect("up")
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall(b"slow\n")
+        process.expect("began")
+        assert (process.stop(), "1 request(s) were cut off" in process.stderr) == (1, True)
+
+
 APP = """
 hook = grace.register_hook(lambda: say("hook", os.getpid()))
 say("loaded", os.getpid())
@@ -191,8 +210,10 @@ def stop_during_a_request(process, port, request_to):
     eventually(lambda: is_listening(port))
     slow = request_to("/slow")
     pid = process.expect("began").split()[1]
-    assert process.stop() == 0, process.stderr
+    process.signal()
     assert answer(slow)[:2] == (200, b"ok")
+    slow.close()
+    assert process.wait() == 0, process.stderr
     return [line.split()[0] for line in process.out if line.endswith(f" {pid}")]
 
 

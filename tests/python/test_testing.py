@@ -45,6 +45,18 @@ def test_a_scope_claims_no_signal(stopped):
     ) == (-SIGTERM, ["shutdown 124 hang"], "")
 
 
+def test_a_hook_that_is_stuck_in_a_scope_leaves_the_exit_status_alone(ended):
+    assert ended(
+        """
+        saying("real")
+        with grace.testing.scope() as scope:
+            grace.register_hook(hang, timeout=0.05, concurrent=True)
+            scope.stop()
+        raise SystemExit(5)
+        """
+    )[:2] == (5, ["real"])
+
+
 def test_async_stops(ended):
     assert ended(
         """

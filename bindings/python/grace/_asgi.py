@@ -23,14 +23,14 @@ class _Wrapper(_http.Wrapper):
             send = _closing_once_stopping(send)
         if is_http and scope["path"] == self._readiness:
             return await _answer(send, *_http.readiness())
-        guard = _work.work(True)
-        if not _work.begin(guard):
+        guard = _work.TaskPiece()
+        if not guard.begin():
             refusal = _answer(send, *_http.STOPPING) if is_http else send(dict(_SERVICE_RESTART))
             return await refusal
         try:
             await self._app(scope, receive, send)
         finally:
-            _work.end(guard)
+            guard.__exit__(None, None, None)
 
 
 _SERVICE_RESTART = {"type": "websocket.close", "code": 1012}

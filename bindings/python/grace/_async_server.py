@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import socket
 import struct
 import time
@@ -23,7 +24,9 @@ class AsyncServer(Care):
     def __init__(self, server: Any, phase: int) -> None:
         super().__init__(server)
         home = _loops.home_of(server.get_loop())
-        self.add(self._stop_accepting, "listener", _core.STOP_BEGINS, _core.QUIET, home)
+        # A slow start-up may get here after STOP. The next hook then stops the listener.
+        with contextlib.suppress(_core.ShuttingDown):
+            self.add(self._stop_accepting, "listener", _core.STOP_BEGINS, _core.QUIET, home)
         self.add(self._await_connections, "connections", _core.IN_FLIGHT, 0, home)
         self.add(self._close, "", phase, 0, home)
 
@@ -42,6 +45,7 @@ class AsyncServer(Care):
             await asyncio.sleep(0)
 
     async def _await_connections(self) -> None:
+        await self._stop_accepting()
         idle_since: dict[Any, float] = {}
         while True:
             transports = _stdlib.transports_of(self.thing)

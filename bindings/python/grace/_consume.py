@@ -106,25 +106,24 @@ class Consumer(Generic[Item]):
     def _items(self) -> Generator[Item, None, None]:
         source, task_done = self._source, self._task_done
         with _consumer(source) as consumer, self._woken_at_stop():
-            while True:
-                # Work is begun only for an item, since the others wait for a spell with none.
-                taken = [] if not source.empty() else self._wait(consumer)
-                if taken is None:
-                    return
-                guard = _work.work(True)
-                if not _work.begin(guard) and not taken:
+            guard = _work.work(accepted=True)
+            # Work is begun only for an item, since the others wait for a spell with none.
+            while (taken := self._wait(consumer) if source.empty() else ()) is not None:
+                try:
+                    guard.__enter__()
+                except _core.ShuttingDown:
+                    yield from taken  # It cannot be put back where it was.
                     return
                 try:
-                    try:
-                        item = taken[0] if taken else source.get_nowait()
-                    except queue.Empty:
-                        continue
+                    item = taken[0] if taken else source.get_nowait()
                     try:
                         yield item
                     finally:
                         task_done()
+                except queue.Empty:
+                    pass  # Another consumer was quicker.
                 finally:
-                    _work.end(guard)
+                    guard.__exit__(None, None, None)
 
     def _wait(self, consumer: int) -> list[Item] | None:
         """Waits until there is an item, which it may have had to take. None if none will come."""
@@ -168,14 +167,14 @@ class Consumer(Generic[Item]):
         source, task_done = self._source, self._task_done
         with _consumer(source) as consumer, _AsyncWait(source, consumer) as waiting:
             while not source.empty() or await waiting.until_item():
-                guard = _work.work(True)
-                if not _work.begin(guard):
+                guard = _work.TaskPiece()
+                if not guard.begin():
                     return
                 try:
                     yield source.get_nowait()
                 finally:
+                    guard.__exit__(None, None, None)
                     task_done()
-                    _work.end(guard)
 
 
 class _AsyncWait(contextlib.ExitStack):

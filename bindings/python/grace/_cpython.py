@@ -54,9 +54,13 @@ def raise_in_thread(ident: int, error: type[BaseException]) -> None:
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(ident), ctypes.py_object(error))
 
 
+def loop_finder() -> Callable[[], AbstractEventLoop | None] | None:
+    return getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
+
+
 def running_loop() -> AbstractEventLoop | None:
     """The calling thread's event loop. It does not import asyncio."""
-    find = getattr(sys.modules.get("asyncio"), "_get_running_loop", None)
+    find = loop_finder()
     return find() if find else None
 
 

@@ -135,24 +135,25 @@ def _end_program() -> None:
     has_failed = error is not None and not isinstance(error, (KeyboardInterrupt, SystemExit))
     own_status = 1 if has_failed else _own_status.from_sys_exit
     flags = _core.EXITING | (_core.NORMAL_END if error is None else 0)
+    was_shut_down = _core.phase() > 0 and not _core.signal()
     status = _core.wait(flags, own_status, 0, -1)
+    was_stopped = status > 128 or was_shut_down or _unwind.has_raised
 
     # If a worker has it, grace is ending the process already.
     _last_rites.acquire()
-    _await_stragglers(status, own_status)
+    _await_stragglers(status, own_status, was_cut_short=was_stopped and not _runtime.has_waited)
     # Finalization aborts if it meets a hook that holds the lock of a file. And after an uncaught
     # KeyboardInterrupt Python kills itself, which would hide a failure.
     has_stuck_hook = any(hook._runner for hook in _hooks.registered.copy().values())
-    if has_stuck_hook or interrupted and status != _DEATH_BY_INTERRUPT:
+    if status and has_stuck_hook or interrupted and status != _DEATH_BY_INTERRUPT:
         _end_now(own_status)
 
 
-def _await_stragglers(status: int, own_status: int) -> None:
+def _await_stragglers(status: int, own_status: int, *, was_cut_short: bool) -> None:
     """Python would wait for non-daemon threads until the watchdog fired, and skip `atexit`."""
     left = _control.remaining()
     if left is None:
         return
-    was_cut_short = status > 128 and not _runtime.has_waited or _unwind.has_raised
     patience = 0 if status == _core.STATUS_TIMED_OUT else left * 0.9
     if was_cut_short:
         patience = min(patience, _COURTESY_SECONDS)

@@ -11,8 +11,8 @@ _THREAD_WARNING = r"This process \(pid=\d+\) is multi-threaded, use of fork"
 
 _is_child = False
 _has_own_handler = False
-# An app has been wrapped and has not been called, so this process may be a preloading master.
-_app_is_preloaded = False
+# The process that has wrapped an app without serving it, and so may be a preloading master.
+_preloader = 0
 
 
 def before() -> None:
@@ -41,24 +41,24 @@ def in_child() -> None:
     _runtime.epoch += 1
     _runtime.waiting.clear()
     _runtime.has_waited = False
-    _work.open_work.clear()
+    _work.forget()
     _unwind.forget()
     _exit.forget()
 
 
 def note_app() -> None:
     """An ASGI or WSGI app has been wrapped."""
-    global _app_is_preloaded
-    _app_is_preloaded = True
+    global _preloader
+    _preloader = _preloader or os.getpid()
 
 
 def adopt_for_app() -> None:
     """This process serves the app, so its own children are not workers."""
-    global _app_is_preloaded
-    if _app_is_preloaded:
-        _app_is_preloaded = False
-        if _core.state[0] & _core.DORMANT:
+    global _preloader
+    if _preloader:
+        if _preloader != os.getpid():
             _core.adopt()
+        _preloader = 0
 
 
 def note_own_handler() -> None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import signal
 import threading
 import weakref
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable
 from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, Any
 
@@ -33,11 +34,15 @@ class Home:
         self.loop = loop
         # The program has called `close`, and will not run it again.
         self.is_released = False
-        self._owner = threading.get_ident()
+        self._owner, self._process = threading.get_ident(), os.getpid()
         self._hooks: set[Hook] = set()
         self._driving = threading.Lock()
         self._close = loop.close
         vars(loop)["close"] = self._close_or_put_off
+
+    def is_usable(self) -> bool:
+        """A loop does not survive a fork."""
+        return self._process == os.getpid() and not self.loop.is_closed()
 
     def add(self, hook: Hook) -> None:
         self._hooks.add(hook)
@@ -48,7 +53,8 @@ class Home:
 
     def _close_if_due(self) -> None:
         # The lock is kept, so that it is closed once and never run again.
-        if self.is_released and not self._hooks and self._driving.acquire(blocking=False):
+        is_due = self.is_released and not self._hooks and self.is_usable()
+        if is_due and self._driving.acquire(blocking=False):
             self._close()
 
     def _close_or_put_off(self) -> None:
@@ -66,9 +72,8 @@ class Home:
         self.is_released = True
         self._close_if_due()
 
-    def run(self, hook: Hook, awaitable: Awaitable[object]) -> None:
+    def run(self, hook: Hook, awaitable: Awaitable[object], done: Future[None]) -> None:
         """Has the loop run it, and runs the loop if nobody else does."""
-        done: Future[None] = Future()
         self.loop.call_soon_threadsafe(self._start, hook, awaitable, done)
         still = 0
         while not done.done():
@@ -80,7 +85,6 @@ class Home:
                 finally:
                     self._driving.release()
             wait([done], _PAUSE)
-        done.result()
 
     def _start(self, hook: Hook, awaitable: Awaitable[object], done: Future[None]) -> None:
         hook._runner = task = HookTask(_settle(awaitable, done), loop=self.loop, name=hook.name)
@@ -124,26 +128,24 @@ def home_of(loop: asyncio.AbstractEventLoop) -> Home:
 
 def run(hook: Hook, awaitable: Awaitable[object]) -> None:
     """Runs what the hook returned: at home, else on a loop in `wait_async`, else on a new one."""
-    # A coroutine that calls the blocking `wait` leaves its loop of no use.
+    # A coroutine that calls the blocking `wait` leaves its loop, and its thread, of no use.
     blocked = _cpython.running_loop()
-    for home in (hook._home, *hosts):
-        if home and not home.loop.is_closed() and home.loop is not blocked:
-            break
+    homes = (home for home in (hook._home, *hosts) if home and home.loop is not blocked)
+    home = next((home for home in homes if home.is_usable()), None)
+    done: Future[None] = Future()
+    if blocked:
+        threading.Thread(target=_run_at, args=(home, hook, awaitable, done), daemon=True).start()
     else:
-        home = None
-    with _stdlib.outside_of(blocked):
-        if home:
-            home.run(hook, awaitable)
-        else:
-            _run_on_new_loop(_as_runner(hook, awaitable))
+        _run_at(home, hook, awaitable, done)
+    done.result()
 
 
-async def _as_runner(hook: Hook, awaitable: Awaitable[object]) -> None:
-    hook._runner = asyncio.current_task()
-    await awaitable
-
-
-def _run_on_new_loop(coroutine: Coroutine[Any, Any, None]) -> None:
-    """`asyncio.run` would also replace the thread's own loop and its SIGINT handler."""
+def _run_at(
+    home: Home | None, hook: Hook, awaitable: Awaitable[object], done: Future[None]
+) -> None:
+    if home:
+        return home.run(hook, awaitable, done)
+    # `asyncio.run` would also replace the thread's own loop and its SIGINT handler.
     with contextlib.closing(asyncio.new_event_loop()) as loop:
-        loop.run_until_complete(coroutine)
+        hook._runner = loop.create_task(_settle(awaitable, done))
+        loop.run_until_complete(hook._runner)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _consume, _core, _hooks, _runtime
@@ -81,7 +81,8 @@ class _Child(Care):
         super().__init__(child)
         is_async = is_instance(child, "asyncio.subprocess", "Process")
         stop = self._stop_async if is_async else self._stop
-        self.add(stop, str(child.pid or child.name), phase or Phase.CLOSE, _core.CANCEL_LATE)
+        flags = _core.CANCEL_LATE | _core.AWAITS
+        self.add(stop, str(child.pid or child.name), phase or Phase.CLOSE, flags)
 
     def _is_running(self) -> bool:
         if hasattr(self.thing, "is_alive"):
@@ -93,30 +94,31 @@ class _Child(Care):
     def is_finished(self) -> bool:
         return not self._is_running() and getattr(self.thing, "_popen", True) is not None
 
-    def _terminate(self) -> None:
+    def _pauses(self) -> Iterator[float]:
+        """Stops the child, and yields whenever it has to be given time."""
         if self._is_running():
-            with contextlib.suppress(ProcessLookupError):
-                self.thing.terminate()
-
-    def _is_awaited(self) -> bool:
-        if not self._is_running():
-            return False
-        if self.hooks[0]._cancelled:
-            self.thing.kill()
+            self._send(self.thing.terminate)
+        while self._is_running() and not self.hooks[0]._cancelled:
+            yield PAUSE / 5
+        if self._is_running():
+            self._send(self.thing.kill)
+            while self._is_running():
+                yield PAUSE / 10
             raise _hooks.Verdict(_core.TIMED_OUT, "it outlasted SIGTERM, and got SIGKILL")
-        return True
+
+    def _send(self, signal: Callable[[], None]) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            signal()
 
     def _stop(self) -> None:
-        self._terminate()
-        while self._is_awaited():
-            time.sleep(PAUSE / 5)
+        for pause in self._pauses():
+            time.sleep(pause)
 
     async def _stop_async(self) -> None:
         import asyncio
 
-        self._terminate()
-        while self._is_awaited():
-            await asyncio.sleep(PAUSE / 5)
+        for pause in self._pauses():
+            await asyncio.sleep(pause)
 
 
 class _Closeable(Care):

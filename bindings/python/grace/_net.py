@@ -20,7 +20,7 @@ class HasDescriptor(Protocol):
 class Connection(socket.socket):
     """A socket that is open work until it is closed."""
 
-    _guard: _work.Work | None = None
+    _guard: _work.Piece | None = None
 
     def __enter__(self) -> Self:
         self._claim()
@@ -29,14 +29,14 @@ class Connection(socket.socket):
     def _claim(self) -> None:
         """Makes it this thread's work, so that the thread's `work()` counts as nested."""
         if self._guard:
-            _work.hand_to(self._guard, get_ident())
+            self._guard.hand_to(get_ident())
 
     def close(self) -> None:
         try:
             super().close()
         finally:
             if self._guard:
-                _work.end(self._guard)
+                self._guard.end()
 
     __del__ = close
 
@@ -62,15 +62,13 @@ def accept(listener: HasDescriptor) -> socket.socket:
     """
     _runtime.attach()
     descriptor = _core.retry(_core.accept, listener.fileno(), _core.INTERRUPTIBLE)
-    guard = _work.Work()
-    _work.open_work[guard] = get_ident()
+    guard = _work.Piece.begun_by_core()
     try:
         connection = Connection(fileno=descriptor)
     except BaseException:
-        _work.end(guard)
+        guard.end()
         raise
     connection._guard = guard
-    _work.hand_to(guard, None)
     return connection
 
 

@@ -20,7 +20,8 @@ class _Pool(Care):
         super().__init__(pool)
         self._on_leftover = on_leftover
         self._dropped = 0
-        self._hook = self.add(self._drain, "", phase, _core.CANCEL_EARLY)
+        # Its tasks may need the event loop, which the wait for them must not block.
+        self._hook = self.add(self._drain, "", phase, _core.CANCEL_EARLY | _core.AWAITS)
         _work.pool_tests.add(self._owns_calling_thread)
 
     def dismiss(self) -> None:

@@ -28,7 +28,7 @@ def has_input(descriptor: int, *others: int, timeout: float | None = 0) -> bool:
 class SocketServer(Care):
     def __init__(self, server: Any, phase: int) -> None:
         super().__init__(server)
-        self._guards: dict[int, _work.Work] = {}
+        self._guards: dict[int, _work.Piece] = {}
         # HTTP connections between two requests, and since when.
         self._idle: dict[socket.socket, float] = {}
         self._is_stream = server.socket.type == socket.SOCK_STREAM
@@ -79,24 +79,24 @@ class SocketServer(Care):
         return is_ours and _core.stop_listening(listener) and has_input(listener)
 
     def _get_request(self, original: Callable[[], Any]) -> Any:
-        guard = _work.work(accepted=True)
-        if not _work.begin(guard):
+        guard = _work.Piece()
+        if not guard.begin():
             raise ConnectionAbortedError("the process is stopping")
         self._guards[id(guard)] = guard
         try:
             request, address = original()
             self._guards[id(request)] = guard
         except BaseException:
-            _work.end(guard)
+            guard.end()
             raise
         finally:
             del self._guards[id(guard)]
-        _work.hand_to(guard, None)
+        guard.hand_to(None)
         return request, address
 
     def _finish_request(self, original: Callable[..., None], request: Any, address: Any) -> None:
         if guard := self._guards.get(id(request)):
-            _work.hand_to(guard, get_ident())
+            guard.hand_to(get_ident())
         original(request, address)
 
     def _close_request(self, original: Callable[[Any], None], request: Any) -> None:
@@ -104,7 +104,7 @@ class SocketServer(Care):
             original(request)
         finally:
             if guard := self._guards.pop(id(request), None):
-                _work.end(guard)
+                guard.end()
 
     def _await_connections(self) -> None:
         began = time.monotonic()

@@ -86,4 +86,4 @@ def of_runners(runners: Iterable[Any]) -> str:
 
 
 def of_open_work() -> str:
-    return of_runners(filter(None, dict.fromkeys(_work.open_work.copy().values())))
+    return of_runners(_work.runners())

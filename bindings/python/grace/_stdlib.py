@@ -26,17 +26,6 @@ def reopen_for_hooks(loop: Any) -> None:
         loop._asyncgens_shutdown_called = False
 
 
-@contextlib.contextmanager
-def outside_of(loop: object) -> Iterator[None]:
-    """Lets another loop run on a thread whose own is blocked further up the stack."""
-    set_running_loop = sys.modules["asyncio"]._set_running_loop
-    set_running_loop(None)
-    try:
-        yield
-    finally:
-        set_running_loop(loop)
-
-
 def has_item(locked_queue: Any) -> bool:
     """For a `queue.Queue` whose lock the caller holds."""
     return bool(locked_queue._qsize())

@@ -1,27 +1,33 @@
-"""Work guards, and asking whether to keep running. Both are on a request's path."""
+"""Work guards, and asking whether to keep running. Both are on a request's path.
+
+The core counts the work. What is kept here is who is doing it: that decides what is nested, what
+an exiting thread writes off, and whose stack is shown when time runs out.
+"""
 
 from __future__ import annotations
 
 import sys
+import threading
 from contextvars import ContextVar
 from threading import get_ident
+from weakref import ref
 
 from . import _core, _cpython, _runtime
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
-# Who is doing each piece: a thread's ident, an asyncio task, or None while it is handed over.
-open_work: dict[Work, Any] = {}
 # Each says whether the calling thread belongs to a managed pool.
 pool_tests: set[Callable[[], bool]] = set()
-# A task's latest work. The tasks and `to_thread` calls that it starts inherit it.
-_of_task: ContextVar[Work | None] = ContextVar("grace.work", default=None)
-
-_modules = sys.modules
-_end = _core.work_end
+# Who is doing each open piece: a thread's ident, an asyncio task, or None while it is handed over.
+_pieces: dict[Piece, Any] = {}
+# A task's latest piece. The tasks and `to_thread` calls that it starts inherit it.
+_of_task: ContextVar[Piece | None] = ContextVar("grace.work", default=None)
+# A thread's `new` and `accepted` guards. They serve all its blocks, which saves an allocation.
+_local = threading.local()
+_thread_guards: set[ref[_ThreadWork]] = set()
 
 
 def _attach_and_begin() -> bool:
@@ -34,83 +40,134 @@ def _attach_and_ask() -> bool:
     return _core.keep_running()
 
 
+def _look_for_asyncio() -> object:
+    """Until asyncio has been imported no loop can be running. Then its own function takes over."""
+    global _running_loop
+    if "asyncio" not in sys.modules or not (find := _cpython.loop_finder()):
+        return None
+    _running_loop = find
+    return find()
+
+
+# Each is replaced once, so that no later call pays for the question.
+_running_loop: Callable[[], object] = _look_for_asyncio
 _begin: Callable[[], bool] = _attach_and_begin
 _ask: Callable[[], bool] = _attach_and_ask
+_state: Sequence[int] = (_core.ASK,)
+_end, _ASK = _core.work_end, _core.ASK
 
 
 def use_fast_paths() -> None:
-    global _begin, _ask
-    _begin, _ask = _core.work_begin, _core.keep_running
+    global _begin, _ask, _state
+    _begin, _ask, _state = _core.work_begin, _core.keep_running, _core.state
 
 
 def keep_running() -> bool:
     """True until STOP begins. A main thread that calls it watches."""
-    return _ask()
+    return not _state[0] & _ASK or _ask()
 
 
 class Work:
-    """What `work()` returns. It is for one `with` block, which may end on another thread."""
+    """What `work()` returns, for a `with` block. The block may end on another thread."""
 
     __module__ = "grace"
-    __slots__ = ()
+    __slots__ = ("_is_accepted",)
+    _is_accepted: bool
 
     def __enter__(self) -> None:
-        # Recorded first, so that a KeyboardInterrupt cannot leave work that nobody knows of.
-        open_work[self] = get_ident()
-        if not _begin():
-            self._appeal()
+        raise NotImplementedError
 
     def __exit__(self, kind: object, error: object, trace: object) -> None:
-        try:
-            del open_work[self]
-        except KeyError:
-            return  # Its thread has written it off on the way out.
-        _end()
+        raise NotImplementedError
 
     def _appeal(self) -> None:
-        runner = open_work.pop(self)
-        if not self._continue():
+        """STOP has begun, so the work has to follow from accepted work."""
+        if self._is_accepted or _is_nested() or any(test() for test in pool_tests.copy()):
+            is_admitted = _core.work_continue()
+        else:
+            # In `wait_async` the main thread is no longer in flight, and nor are its tasks.
+            is_admitted = get_ident() not in _runtime.waiting and _core.work_refused()
+        if not is_admitted:
             raise _core.ShuttingDown("the process is stopping, and takes no new work")
-        open_work[self] = runner
-
-    def _continue(self) -> bool:
-        thread = get_ident()
-        if (
-            _of_task.get() in open_work
-            or thread in open_work.copy().values()
-            or any(is_its_thread() for is_its_thread in pool_tests.copy())
-        ):
-            return _core.work_continue()
-        # In `wait_async` the main thread is no longer in flight, so its tasks are like any others.
-        return thread not in _runtime.waiting and _core.work_refused()
 
 
-class _TaskWork(Work):
+class _ThreadWork(Work):
+    __slots__ = ("__weakref__", "depth", "thread")
+
+    def __init__(self, is_accepted: bool) -> None:
+        self._is_accepted, self.depth, self.thread = is_accepted, 0, get_ident()
+        _thread_guards.add(ref(self, _thread_guards.discard))
+
+    def __enter__(self) -> None:
+        # Counted first, so that a KeyboardInterrupt cannot leave work that nobody knows of.
+        self.depth += 1
+        if not _begin():
+            self.depth -= 1
+            self._appeal()
+            self.depth += 1
+
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
+        if self.depth:  # Otherwise it has been written off.
+            self.depth -= 1
+            _end()
+
+
+class Piece(Work):
+    """One piece of work, which can change hands. Ending it twice does no harm."""
+
+    __slots__ = ()
+
+    def __init__(self, is_accepted: bool = True) -> None:
+        self._is_accepted = is_accepted
+
+    def __enter__(self) -> None:
+        if not _begin():
+            self._appeal()
+        _pieces[self] = get_ident()
+
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
+        self.end()
+
+    def begin(self) -> bool:
+        try:
+            self.__enter__()
+        except _core.ShuttingDown:
+            return False
+        return True
+
+    def end(self) -> None:
+        if _pieces.pop(self, self) is not self:
+            _end()
+
+    def hand_to(self, thread: int | None) -> None:
+        if self in _pieces:
+            _pieces[self] = thread
+
+    @classmethod
+    def begun_by_core(cls) -> Piece:
+        piece = cls()
+        _pieces[piece] = None
+        return piece
+
+
+class TaskPiece(Piece):
     """Tasks share a thread, so for them the context tells what is nested."""
 
     __slots__ = ("_outer",)
 
     def __enter__(self) -> None:
-        open_work[self] = sys.modules["asyncio"].current_task()
         if not _begin():
             self._appeal()
+        try:
+            _pieces[self] = sys.modules["asyncio"].current_task()
+        except (KeyError, RuntimeError):  # An ASGI server on trio.
+            _pieces[self] = None
         self._outer = _of_task.get()
         _of_task.set(self)
 
     def __exit__(self, kind: object, error: object, trace: object) -> None:
         _of_task.set(self._outer)
-        Work.__exit__(self, kind, error, trace)
-
-
-class _Accepted(Work):
-    __slots__ = ()
-
-    def _continue(self) -> bool:
-        return _core.work_continue()
-
-
-class _AcceptedTaskWork(_Accepted, _TaskWork):
-    __slots__ = ()
+        self.end()
 
 
 def work(accepted: bool = False) -> Work:
@@ -120,35 +177,49 @@ def work(accepted: bool = False) -> Work:
     nested in other work, in a task of a managed pool, on a watching main thread, or `accepted`.
     From FLUSH on all work is refused.
     """
-    if "asyncio" in _modules and _cpython.running_loop():
-        return _AcceptedTaskWork() if accepted else _TaskWork()
-    return _Accepted() if accepted else Work()
-
-
-def begin(guard: Work) -> bool:
-    """Enters the guard, for work that does not end in the same function. False if refused."""
+    if _running_loop():
+        return TaskPiece(accepted)
     try:
-        guard.__enter__()
-    except _core.ShuttingDown:
-        return False
-    return True
+        return _local.accepted if accepted else _local.new  # type: ignore[no-any-return]
+    except AttributeError:
+        _local.new, _local.accepted = _ThreadWork(False), _ThreadWork(True)
+        return work(accepted)
 
 
-def end(guard: Work) -> None:
-    guard.__exit__(None, None, None)
+def _is_nested() -> bool:
+    return (
+        any(guard.depth for guard in vars(_local).values())
+        or _of_task.get() in _pieces
+        or get_ident() in _pieces.copy().values()
+    )
 
 
-def hand_to(guard: Work, runner: object) -> None:
-    if guard in open_work:
-        open_work[guard] = runner
+def _busy_thread_guards() -> list[_ThreadWork]:
+    return [guard for weak in _thread_guards.copy() if (guard := weak()) and guard.depth]
+
+
+def runners() -> list[Any]:
+    """The threads' idents and the tasks that have open work."""
+    threads = [guard.thread for guard in _busy_thread_guards()]
+    return [runner for runner in dict.fromkeys([*threads, *_pieces.copy().values()]) if runner]
 
 
 def write_off_own() -> None:
-    """An exiting thread will end neither its own work nor that of its stopped event loops."""
-    thread = get_ident()
-    for guard, runner in open_work.copy().items():
-        if runner == thread or hasattr(runner, "get_loop") and not runner.get_loop().is_running():
-            Work.__exit__(guard, None, None, None)
+    """An exiting thread will end neither its own work nor that of event loops that have stopped."""
+    for guard in vars(_local).values():
+        while guard.depth:
+            guard.__exit__(None, None, None)
+    for piece, runner in _pieces.copy().items():
+        is_stranded = hasattr(runner, "get_loop") and not runner.get_loop().is_running()
+        if is_stranded or runner == get_ident():
+            piece.end()
+
+
+def forget() -> None:
+    """The core has started its count afresh, after a fork or for a test scope."""
+    _pieces.clear()
+    for guard in _busy_thread_guards():
+        guard.depth = 0
 
 
 def excuse_main_thread() -> None:

@@ -18,7 +18,7 @@ class _Body:
 
     __slots__ = ("_chunks", "_close", "_guard")
 
-    def __init__(self, chunks: Iterable[bytes], guard: _work.Work) -> None:
+    def __init__(self, chunks: Iterable[bytes], guard: _work.Piece) -> None:
         self._chunks, self._guard = chunks, guard
         self._close = getattr(chunks, "close", None)
 
@@ -30,11 +30,11 @@ class _Body:
             if self._close:
                 self._close()
         finally:
-            _work.end(self._guard)
+            self._guard.end()
 
     def __del__(self) -> None:
         # Some middleware and test clients never call `close`.
-        _work.end(self._guard)
+        self._guard.end()
 
 
 class _SizedBody(_Body):
@@ -52,13 +52,13 @@ class _Wrapper(_http.Wrapper):
         start_response = _closing_once_stopping(start_response)
         if self._readiness and environ.get("PATH_INFO") == self._readiness:
             return _answer(start_response, *_http.readiness())
-        guard = _work.work(True)
-        if not _work.begin(guard):
+        guard = _work.Piece()
+        if not guard.begin():
             return _answer(start_response, *_http.STOPPING)
         try:
             chunks = self._app(environ, start_response)
         except BaseException:
-            _work.end(guard)
+            guard.end()
             raise
         body = (_SizedBody if hasattr(chunks, "__len__") else _Body)(chunks, guard)
         if type(chunks) is environ.get("wsgi.file_wrapper"):

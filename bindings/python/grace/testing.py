@@ -100,17 +100,17 @@ def scope(
     current, first_token = Scope(), next(_hooks.tokens)
     outer = _runtime.epoch, _runtime.has_waited, _work.pool_tests.copy()
     _runtime.epoch = -first_token
-    _work.open_work.clear()
+    _work.forget()
     try:
         _control.init(deadline, delay)
         yield current
     finally:
         current._is_open = False
         for token, hook in _hooks.registered.copy().items():
-            if token > first_token:
-                hook._discard()
+            if token > first_token and not hook._discard():
+                hook._forget()  # It is stuck, and must not count against the process's own exit.
         if manage := sys.modules.get("grace._manage"):
             manage.forget_epoch(_runtime.epoch)
         _runtime.epoch, _runtime.has_waited, _work.pool_tests = outer
-        _work.open_work.clear()
+        _work.forget()
         _core.scope_close()
