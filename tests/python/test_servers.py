@@ -164,7 +164,7 @@ def test_a_server_that_is_managed_after_stop_still_serves_its_backlog(program, p
 
 
 def test_a_request_that_the_end_of_asyncio_run_cuts_off_is_a_failure(program, port):
-    process = program(ASYNC_SERVER.format("await grace.stopping()"), port, "stream")
+    process = program(ASYNC_SERVER.format("await grace.stopping()"), port, "Protocol")
     process.expect("up")
     with socket.create_connection(("127.0.0.1", port)) as client:
         client.sendall(b"slow\n")
