@@ -109,7 +109,8 @@ def test_http_serves_what_is_running_queued_and_in_the_backlog(case, listener, e
     port = free_port()
     process = case("http", port, listener, executor, env=PATIENT)
     kept = request(port, "/")
-    assert kept.getresponse().read() == b""
+    with kept.getresponse() as response:
+        assert (response.read(), response.getheader("Connection")) == (b"", None)
     slow = request(port, "/slow")
     process.expect("handling")
     waiting = [request(port, "/") for _ in range(20)]
@@ -117,8 +118,8 @@ def test_http_serves_what_is_running_queued_and_in_the_backlog(case, listener, e
     process.expect("stop")
     kept.request("GET", "/")
     process.tell()
-    assert {answer(client)[0] for client in [slow, *waiting]} == {200}
-    assert answer(kept) == (200, "close")
+    assert {answer(client)[0] for client in waiting} == {200}
+    assert answer(slow) == answer(kept) == (200, "close")
     assert_ends(process, 0, "handling; stop; flush")
 
 

@@ -21,10 +21,7 @@ macro_rules! natives {
                     fnPtr: native as *mut _,
                 }
             },)*];
-            // SAFETY: each function has the signature that stands beside it.
-            let code =
-                unsafe { jni!(env, RegisterNatives(class, methods.as_ptr(), methods.len() as i32)) };
-            (code == JNI_OK).then_some(())
+            link(env, class, &methods)
         }
     };
 }
@@ -98,6 +95,12 @@ natives! {
         unlock(env, member);
     }
     c"runJvmHooks" c"()V" |env| -> () { run_jvm_hooks(env); }
+}
+
+fn link(env: Env, class: jclass, methods: &[JNINativeMethod]) -> Option<()> {
+    // SAFETY: each function has the signature that stands beside it above.
+    let code = unsafe { jni!(env, RegisterNatives(class, methods.as_ptr(), methods.len() as i32)) };
+    (code == JNI_OK).then_some(())
 }
 
 fn pointer(text: &Option<CString>) -> *const c_char {

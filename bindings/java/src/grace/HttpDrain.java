@@ -1,10 +1,12 @@
 package grace;
 
 import com.sun.net.httpserver.Filter;
+import com.sun.net.httpserver.Headers;
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.nio.channels.ServerSocketChannel;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
@@ -24,7 +26,6 @@ final class HttpDrain extends Managed.Charge {
     private String name;
     private boolean closesFirstInDrain;
     private volatile boolean isDrained;
-    private volatile boolean isReplaced;
 
     private HttpDrain(HttpServer server) {
         this.server = server;
@@ -57,7 +58,6 @@ final class HttpDrain extends Managed.Charge {
 
     @Override
     void discharge() {
-        isReplaced = true;
         stopping.unregister(Native.POLL);
         closing.unregister(Native.POLL);
         super.discharge();
@@ -68,14 +68,26 @@ final class HttpDrain extends Managed.Charge {
         return inside.dispatcher() != null && !inside.dispatcher().isAlive() && handlers.isEmpty();
     }
 
-    /** Each request is work, and from ANNOUNCE on it is the last of its connection. */
+    /**
+     * From ANNOUNCE on a response is the last of its connection, even if its request came earlier. The
+     * server asks for this header just before it sends them all.
+     */
+    private static final class LastResponse extends Headers {
+        @Override
+        public List<String> get(Object name) {
+            if ("Connection".equals(name) && Native.phase() != 0) {
+                set("Connection", "close");
+            }
+            return super.get(name);
+        }
+    }
+
+    /** Each request is work. */
     private final class Requests extends Filter {
         @Override
         @SuppressWarnings("try")
         public void doFilter(HttpExchange exchange, Chain chain) throws IOException {
-            if (!isReplaced && Native.phase() != 0) {
-                exchange.getResponseHeaders().set("Connection", "close");
-            }
+            HttpInternals.replaceResponseHeaders(exchange, new LastResponse());
             try (Work work = Work.tryCarryOn(Ledger.current())) {
                 handlers.put(Thread.currentThread(), exchange);
                 chain.doFilter(exchange);

@@ -1,7 +1,9 @@
 package grace;
 
 import com.sun.net.httpserver.Filter;
+import com.sun.net.httpserver.Headers;
 import com.sun.net.httpserver.HttpContext;
+import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.lang.reflect.Field;
@@ -23,6 +25,9 @@ final class HttpInternals {
     private static final Class<?> CONNECTION = Internals.type("sun.net.httpserver.HttpConnection");
     private static final Field CHANNEL = Internals.field(CONNECTION, "chan");
     private static final Method CLOSE = Internals.method(CONNECTION, "close");
+    private static final Class<?> EXCHANGE = Internals.type("sun.net.httpserver.ExchangeImpl");
+    private static final Method UNWRAP = Internals.method(EXCHANGE, "get", HttpExchange.class);
+    private static final Field RESPONSE_HEADERS = Internals.field(EXCHANGE, "rspHdrs");
     private static final Field LISTENER = Internals.field(SERVER, "schan");
     private static final Field DISPATCHER = Internals.field(SERVER, "dispatcherThread");
 
@@ -102,6 +107,14 @@ final class HttpInternals {
         public boolean add(HttpContext context) {
             context.getFilters().add(0, filter);
             return super.add(context);
+        }
+    }
+
+    /** An exchange that an earlier filter has wrapped is left as it is. */
+    static void replaceResponseHeaders(HttpExchange exchange, Headers replacement) {
+        if (exchange.getClass().getModule() == SERVER.getModule()) {
+            replacement.putAll(exchange.getResponseHeaders());
+            Internals.set(RESPONSE_HEADERS, Internals.call(UNWRAP, null, exchange), replacement);
         }
     }
 
