@@ -81,9 +81,9 @@ def test_a_main_thread_that_has_ended_is_not_waited_for(case):
     assert_stops(case("watchingMainEndsBesideAThread"), -SIGTERM, "flush")
 
 
-@pytest.mark.parametrize("way", ["wait", "return"])
+@pytest.mark.parametrize("way", ["hang", "return"])
 def test_first_use_after_main_has_ended(case, way):
-    finish(case("firstUsedAfterMainHasEnded", way), way, 0, "flush")
+    finish(case("firstUsedAfterMainHasEnded", way), way, CLEAN[way], "flush")
 
 
 def test_a_hook_that_comes_too_late_for_the_jvm_is_refused(case):
