@@ -207,7 +207,8 @@ def runners() -> list[Any]:
 def write_off_own() -> None:
     """An exiting thread will end neither its own work nor that of event loops that have stopped."""
     for guard in vars(_local).values():
-        while guard.depth:
+        # Python 3.9 can raise KeyboardInterrupt between the two counts.
+        while guard.depth and _core.work_count():
             guard.__exit__(None, None, None)
     for piece, runner in _pieces.copy().items():
         is_stranded = hasattr(runner, "get_loop") and not runner.get_loop().is_running()
