@@ -199,9 +199,11 @@ def test_a_child_program_inherits_no_blocked_or_ignored_signal(ended):
 
 @pytest.mark.parametrize(("ending", "status"), [("exit", 0), ("signal", -SIGTERM)])
 def test_a_repl_survives_ctrl_c_and_errors(spawn, ending, status):
+    # The new REPL of 3.13 turns every status but 0 into 1.
+    env = {**PYTHON_PATH, "PYTHON_BASIC_REPL": "1" if sys.version_info[:2] == (3, 13) else ""}
     terminal, theirs = pty.openpty()
     try:
-        process = spawn(sys.executable, "-q", "-i", stdin=theirs, env=PYTHON_PATH)
+        process = spawn(sys.executable, "-q", "-i", stdin=theirs, env=env)
         os.write(terminal, b"import grace, time; _ = grace.register_hook(lambda: print('hook'))\n")
         os.write(terminal, b"while print('asleep', flush=True) or time.sleep(0.05) or 1: pass\n\n")
         process.expect("asleep")
@@ -211,7 +213,7 @@ def test_a_repl_survives_ctrl_c_and_errors(spawn, ending, status):
         process.expect("phase 0")
         process.expect("ZeroDivisionError", "err")
         os.write(terminal, b"exit()\n") if ending == "exit" else process.signal()
-        assert (process.wait(), process.out[-1].endswith("hook")) == (status, True)
+        assert (process.wait(), process.out[-1].endswith("hook")) == (status, True), process.stderr
     finally:
         os.close(terminal)
         os.close(theirs)
