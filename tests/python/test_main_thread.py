@@ -217,3 +217,16 @@ def test_a_repl_survives_ctrl_c_and_errors(spawn, ending, status):
     finally:
         os.close(terminal)
         os.close(theirs)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="tracebacks are printed by C code")
+def test_a_stop_while_the_repl_prints_a_traceback(python, write):
+    source = """
+        class Slow(Exception):
+            def __str__(self): say("up"); until_stop(); time.sleep(0.1); return ""
+        saying("hook")
+        raise Slow
+        """
+    process = python("-i", write(source))
+    process.expect("up")
+    assert (process.stop(), process.out[-1]) == (-SIGTERM, "hook"), process.stderr

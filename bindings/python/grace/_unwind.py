@@ -22,8 +22,13 @@ _RESEND_SECONDS = 0.02
 _LOOP_PATIENCE = 10
 # The JVM, valgrind and grace's watchdog take theirs from the very top.
 _CANDIDATES = range(signals.SIGRTMAX - 12, signals.SIGRTMIN, -1)
-# Main is about to wait or exit anyway if it is in one of these.
-_SHELTERS = {("grace._control", "wait"), ("grace._exit", "_at_thread_shutdown")}
+_SHELTERS = {
+    # In these the main thread is about to wait or exit anyway.
+    ("grace._control", "wait"),
+    ("grace._exit", "_at_thread_shutdown"),
+    # The interpreter drops whatever is raised while it prints an exception.
+    ("traceback", "_print_exception_bltin"),
+}
 
 has_raised = False
 _signal = 0
