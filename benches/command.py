@@ -185,6 +185,8 @@ def subcommands() -> None:
             commands: dict[str, Command] = {
                 "status": ["status", "--pidfile", pidfile],
                 "restart": ["restart", "--pidfile", pidfile, *server],
+                "start, already running": ["start", "--pidfile", pidfile, *server],
+                "wait, not running": ["wait", "--pidfile", Path(folder, "none")],
                 "drill": ["drill", *server],
                 "report, 10,000 hooks": ["report", report],
             }

@@ -104,7 +104,16 @@ def guards() -> None:
 
 
 def calls() -> None:
-    for name in "keep_running", "continue", "register", "phase", "remaining", "sleep":
+    for name in (
+        "keep_running",
+        "continue",
+        "register",
+        "phase",
+        "remaining",
+        "sleep",
+        "ready",
+        "listen",
+    ):
         contest(
             name,
             3,

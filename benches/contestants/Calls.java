@@ -1,5 +1,6 @@
 import grace.Grace;
 import grace.Phase;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CountDownLatch;
@@ -57,6 +58,15 @@ public final class Calls {
         return (System.nanoTime() - start) / (double) items;
     }
 
+    private static boolean listenAndClose() {
+        try {
+            Grace.listen("127.0.0.1:0").close();
+            return true;
+        } catch (IOException failure) {
+            return false;
+        }
+    }
+
     private static double measure(String name, int threads) throws InterruptedException {
         return switch (name) {
             case "work" -> time(MANY, threads, () -> {
@@ -79,6 +89,11 @@ public final class Calls {
                 Grace.sleep(Duration.ZERO);
                 return true;
             });
+            case "ready" -> time(MANY / 10, threads, () -> {
+                Grace.ready();
+                return true;
+            });
+            case "listen" -> time(10_000, threads, Calls::listenAndClose);
             case "queue", "bare queue" -> timeQueue(name.equals("queue"));
             default -> throw new IllegalArgumentException(name);
         };

@@ -27,6 +27,8 @@ static void *repeat(void *unused) {
     CALL("phase", 10000000, grace_phase() == 0)
     CALL("remaining", 10000000, grace_remaining_ms() == -1)
     CALL("sleep", 1000000, (grace_sleep(0), 1))
+    CALL("ready", 1000000, grace_ready() == 0)
+    CALL("listen", 20000, close(grace_listen("127.0.0.1:0")) == 0)
     return unused;
 }
 

@@ -74,6 +74,8 @@ STATEMENTS = {
     "phase": "grace.phase()",
     "remaining": "grace.remaining()",
     "sleep": "grace.sleep(0)",
+    "ready": "grace.ready()",
+    "listen": "grace.listen('127.0.0.1:0').close()",
     "wsgi": "wsgi_request(wrapped)",
     "bare wsgi": "wsgi_request(wsgi_app)",
 }

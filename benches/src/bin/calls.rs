@@ -38,6 +38,8 @@ fn main() {
         "phase" => time(MANY, || assert_eq!(grace::phase(), 0)),
         "remaining" => time(MANY, || assert_eq!(grace::remaining(), None)),
         "sleep" => time(MANY / 10, || grace::sleep(Duration::ZERO)),
+        "ready" => time(MANY / 10, || grace::ready().unwrap()),
+        "listen" => time(20_000, || drop(grace::listen("127.0.0.1:0").unwrap())),
         other => panic!("no call named {other}"),
     }
     assert!(grace::work_count() == 0 && tracker.is_empty() && shared.load(SeqCst) == 0);
