@@ -5,12 +5,15 @@ import java.io.BufferedReader;
 import java.lang.ref.WeakReference;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.Future;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 
@@ -38,6 +41,40 @@ public final class Managing extends Cases {
             code.run();
         }));
         started.await();
+    }
+
+    static void taskSubmitsItsSequel() throws Exception {
+        ExecutorService first = Grace.manage(pool(arguments[0]));
+        ExecutorService next = arguments[1].equals("same") ? first : Grace.manage(pool(arguments[1]));
+        CompletableFuture.runAsync(() -> until(first::isShutdown), first)
+                .thenRunAsync(new Order(1), next)
+                .thenRunAsync(new Order(2), next);
+        Grace.registerHook("outsider",
+                () -> refused(RejectedExecutionException.class, "", () -> next.execute(new Order(3))));
+        hook("flush", Phase.FLUSH);
+        upAndWait();
+    }
+
+    static void callerRuns() throws Exception {
+        ThreadPoolExecutor pool = Grace.manage((ThreadPoolExecutor) pool("fixed"));
+        pool.setRejectedExecutionHandler(new ThreadPoolExecutor.CallerRunsPolicy());
+        Grace.registerHook("late", () -> pool.execute(new Order(1)));
+        upAndWait();
+    }
+
+    record Endless(ExecutorService pool) implements Runnable {
+        @Override
+        public void run() {
+            nap(1);
+            pool.execute(this);
+        }
+    }
+
+    static void endlessSequels() throws Exception {
+        Grace.setDeadline(Duration.ofSeconds(2));
+        ExecutorService pool = Grace.manage(pool("fixed"), tasks -> say("leftover " + tasks.size()));
+        pool.execute(new Endless(pool));
+        upAndWait();
     }
 
     static void poolRunsItsQueue() throws Exception {

@@ -8,14 +8,41 @@ import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** Work guards and consumers. See test_queues.py. */
 public final class Queues extends Cases {
     public static void main(String[] line) throws Throwable {
         run(Queues.class, line);
+    }
+
+    /** The producer is joined first, which must not let the consumer go. */
+    static void mainJoinsItsConsumer() throws Exception {
+        BlockingQueue<String> queue = new LinkedBlockingQueue<>();
+        Runnable consume = () -> Grace.consume(queue, Cases::say);
+        Code join;
+        if (arguments[0].equals("thread")) {
+            join = start("consumer", consume::run)::join;
+        } else {
+            ExecutorService pool = pool(arguments[1]);
+            Future<?> future = pool.submit(consume);
+            pool.shutdown();
+            join = arguments[0].equals("future") ? future::get : () -> pool.awaitTermination(1, TimeUnit.DAYS);
+        }
+        Grace.watch();
+        say("up");
+        start("producer", () -> {
+            untilPhase(Phase.STOP);
+            nap(100);
+            queue.add("late");
+        }).join();
+        join.run();
+        System.exit(Grace.await());
     }
 
     private static void tryWork(String where) {

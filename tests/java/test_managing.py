@@ -25,6 +25,21 @@ def test_an_interrupted_task_does_not_pass_as_success(case, kind):
     assert_stops(case("runningTaskIsInterrupted", kind), 124, "interrupted; flush", "interrupted")
 
 
+@pytest.mark.parametrize(
+    "pools", ["fixed same", "cached same", "scheduled same", "forkJoin same", "fixed single"]
+)
+def test_a_task_can_still_submit_its_sequel(case, pools):
+    assert_stops(case("taskSubmitsItsSequel", *pools.split()), 0, "ran 1; ran 2; flush")
+
+
+def test_caller_runs_policy_discards_nothing(case):
+    assert_stops(case("callerRuns"), 0, "ran 1")
+
+
+def test_endless_sequels_are_handed_back(case):
+    assert_stops(case("endlessSequels"), 0, "leftover 1", "waiting for")
+
+
 def test_a_stuck_task_is_shown(case):
     complaints = [
         "ThreadPoolExecutor",

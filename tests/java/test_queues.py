@@ -46,6 +46,13 @@ def test_main_can_consume_and_its_handler_is_not_interrupted(case):
     assert_stops(case("consumerOnMain"), 0, "late; returned; drain")
 
 
+@pytest.mark.parametrize(
+    "how", ["thread", "future fixed", "pool single", "pool forkJoin", "pool virtual"]
+)
+def test_a_watching_main_thread_can_join_its_consumer(case, how):
+    assert_stops(case("mainJoinsItsConsumer", *how.split()), 0, "late")
+
+
 @pytest.mark.parametrize("fate", ["saved", "lost"])
 def test_what_is_left_stays_for_flush_and_is_otherwise_dropped(case, fate):
     process = case("itemsAreLeft", fate)

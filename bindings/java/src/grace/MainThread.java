@@ -23,6 +23,11 @@ final class MainThread implements Thread.UncaughtExceptionHandler {
         return Thread.currentThread() == MAIN;
     }
 
+    /** Whether the main thread can go no further until the calling thread has. */
+    static boolean dependsOnCurrent() {
+        return isCurrent() || MAIN != null && IS_LAUNCHED && Joiners.includes(MAIN);
+    }
+
     static void follow() {
         if (!IS_LAUNCHED) {
             return;

@@ -32,6 +32,7 @@ final class Pool extends Managed.Charge {
     private volatile int dropped;
     private Throwable callbackFailure;
     private boolean wasInterrupted;
+    private boolean isOutOfTime;
 
     Pool(ExecutorService pool, Consumer<List<Runnable>> onLeftover) {
         this.pool = pool;
@@ -76,6 +77,7 @@ final class Pool extends Managed.Charge {
         long patienceMs = Native.remainingMs() / 4;
         synchronized (this) {
             refuseNewTasks();
+            isOutOfTime = true;
             takeQueue();
             handBack();
         }
@@ -89,6 +91,9 @@ final class Pool extends Managed.Charge {
     }
 
     private synchronized void refuseNewTasks() {
+        if (engine instanceof ThreadPoolExecutor plain) {
+            Sequels.admit(plain, this);
+        }
         if (!(engine instanceof ScheduledThreadPoolExecutor timer)) {
             pool.shutdown();
             return;
@@ -104,6 +109,19 @@ final class Pool extends Managed.Charge {
                 unstarted.add(task);
             }
         }
+    }
+
+    /** Takes a task from one of the pool's own. False if the queue has no room for it. */
+    synchronized boolean addSequel(ThreadPoolExecutor plain, Runnable task) {
+        if (isOutOfTime) {
+            unstarted.add(task);
+            handBack();
+            return true;
+        }
+        boolean isQueued = plain.getQueue().offer(task);
+        // The idle workers have left, and this one may be about to wait for the result.
+        plain.prestartCoreThread();
+        return isQueued;
     }
 
     private boolean awaitEnd(long millis) {

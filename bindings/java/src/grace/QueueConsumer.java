@@ -85,13 +85,13 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
     }
 
     private void untilDrained(long id) throws E, InterruptedException {
-        int flags = (MainThread.isCurrent() ? Native.ON_MAIN : 0)
-                | (Join.awaitsCurrentThread() ? Native.ON_MANAGED_THREAD : 0);
+        int flags = Join.awaitsCurrentThread() ? Native.ON_MANAGED_THREAD : 0;
         // The core refuses once the consumers are done, or their time is.
         for (long pauseMs = 0; pauseMs >= 0 && isDraining(); ) {
             T item = queue.poll(pauseMs, TimeUnit.MILLISECONDS);
             handle(item, true);
-            pauseMs = item != null ? 0 : Native.consumerIdle(id, flags);
+            pauseMs = item != null ? 0
+                    : Native.consumerIdle(id, flags | (MainThread.dependsOnCurrent() ? Native.ON_MAIN : 0));
         }
     }
 
