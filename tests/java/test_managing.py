@@ -37,7 +37,7 @@ def test_caller_runs_policy_discards_nothing(case):
 
 
 def test_endless_sequels_are_handed_back(case):
-    assert_stops(case("endlessSequels"), 0, "leftover 1", "waiting for")
+    assert_stops(case("endlessSequels"), 0, "leftover 1", "the stop was clean")
 
 
 def test_a_stuck_task_is_shown(case):

@@ -114,3 +114,19 @@ def test_closeables_close_in_their_phase_newest_first(ended, tmp_path):
         """
     ) == (0, ["shutdown DRAIN", "aclose CLOSE"], "")
     assert (tmp_path / "log").read_text() == "last words"
+
+
+@pytest.mark.parametrize("second", ["first", "grace.manage(ThreadPoolExecutor(1))"])
+def test_a_task_can_still_submit_its_sequel(stopped, second):
+    assert stopped(
+        f"""
+        from concurrent.futures import ThreadPoolExecutor
+        first = grace.manage(ThreadPoolExecutor(1))
+        second = {second}
+        def task():
+            while not first._shutdown: time.sleep(0.001)
+            say(second.submit(str.upper, "sequel").result())
+        first.submit(task); saying("flush"); grace.watch(); say("up")
+        sys.exit(grace.wait())
+        """
+    ) == (0, ["SEQUEL", "flush"], "")

@@ -196,3 +196,64 @@ def test_accept_serves_the_backlog_and_readable_lets_idle_connections_go(program
     for client in clients:
         with client:
             assert (client.recv(99), client.recv(99)) == (b"HELLO", b"")
+
+
+@pytest.mark.parametrize("join", ["pool.shutdown()", "future.result()", "futures.wait([future])"])
+def test_a_watching_main_thread_can_join_its_consumer(stopped, join):
+    assert stopped(
+        f"""
+        import queue
+        from concurrent import futures
+        items, pool = queue.Queue(), futures.ThreadPoolExecutor()
+        future = pool.submit(lambda: [say(item) for item in grace.consume(items)])
+        producer = threading.Thread(target=lambda: (until_stop(), time.sleep(0.1), items.put(1)))
+        grace.watch(); producer.start(); say("up")
+        producer.join()
+        {join}
+        sys.exit(grace.wait())
+        """
+    ) == (0, ["1"], "")
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "await produce()",
+        "await produce(); await task",
+        "await produce(); await asyncio.wait_for(task, 100)",
+        "await asyncio.gather(task, produce())",
+        "await asyncio.wait([task, asyncio.create_task(produce())])",
+    ],
+)
+def test_an_async_consumer_waits_for_a_watching_main_task(stopped, main):
+    assert stopped(
+        f"""
+        async def main():
+            items = asyncio.Queue()
+            async def consume():
+                async for item in grace.consume(items): say(item)
+            async def produce():
+                grace.watch(); say("up")
+                await grace.stopping(); await asyncio.sleep(0.1); items.put_nowait("late")
+            task = asyncio.create_task(consume())
+            {main}
+            return await grace.wait_async()
+        sys.exit(asyncio.run(main()))
+        """
+    ) == (0, ["late"], "")
+
+
+def test_an_item_that_the_end_of_asyncio_run_cuts_off_counts_as_dropped(stopped):
+    status, _, err = stopped(
+        """
+        async def main():
+            items = asyncio.Queue(); items.put_nowait(1)
+            async def consume():
+                async for item in grace.consume(items):
+                    say("up"); await asyncio.sleep(1000)
+            grace.watch(); task = asyncio.create_task(consume())
+            await grace.stopping()
+        asyncio.run(main()); sys.exit(grace.wait())
+        """
+    )
+    assert status == 1 and "1 queued item(s) were dropped" in err

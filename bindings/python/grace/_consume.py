@@ -10,7 +10,7 @@ import weakref
 from collections.abc import AsyncIterator, Generator, Iterator
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from . import _core, _hooks, _runtime, _stdlib, _work
+from . import _core, _hooks, _joiners, _runtime, _stdlib, _work
 
 if TYPE_CHECKING:
     import asyncio
@@ -22,6 +22,8 @@ _BLIND_PAUSE = 0.05
 
 # The threads that the stop joins as in-flight work.
 managed_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+# The asyncio tasks that have reached the end of their queue during a stop.
+_idle_tasks: weakref.WeakSet[Any] = weakref.WeakSet()
 _audits: dict[int, _Audit] = {}
 
 
@@ -40,6 +42,7 @@ class _Audit:
         self._source = weakref.ref(source, lambda _: self._dismiss(key))
         # Once a stop has begun, a queue must not vanish with the frame that held it.
         self.kept: object = None
+        self.cut_off = 0
         self._hook = _hooks.add_chore(self._count, f"{type(source).__name__} consumer", _core.AUDIT)
 
     def _dismiss(self, key: int) -> None:
@@ -50,7 +53,7 @@ class _Audit:
 
     def _count(self) -> None:
         source = self._source()
-        if source is not None and (left := source.qsize()):
+        if left := self.cut_off + (0 if source is None else source.qsize()):
             raise _hooks.Verdict(_core.FAILED, f"{left} queued item(s) were dropped")
 
 
@@ -71,11 +74,20 @@ def _consumer(source: Any) -> Iterator[int]:
         _core.consumer_close(consumer)
 
 
-def _pause_after_stop(consumer: int) -> float | None:
+def _holds_up_main(is_async: bool) -> bool:
+    """Otherwise a watching main thread may still add items, and the consumer waits for it."""
+    if threading.main_thread().ident in _runtime.waiting or _core.work_count():
+        return False  # It makes no difference, and finding out takes time.
+    if threading.current_thread() is not threading.main_thread():
+        return _joiners.main_awaits_thread()
+    return not is_async or _joiners.loop_awaits(_idle_tasks)
+
+
+def _pause_after_stop(consumer: int, is_async: bool = False) -> float | None:
     """How long to wait for an item before asking again, or None when the consumer is done."""
     thread = threading.current_thread()
     flags = _core.ON_MANAGED_THREAD if thread in managed_threads else 0
-    if thread is threading.main_thread():
+    if _holds_up_main(is_async):
         flags |= _core.ON_MAIN
     milliseconds: int = _core.consumer_idle(consumer, flags)
     return None if milliseconds < 0 else milliseconds / 1000
@@ -166,12 +178,18 @@ class Consumer(Generic[Item]):
     async def _async_items(self) -> AsyncIterator[Item]:
         source, task_done = self._source, self._task_done
         with _consumer(source) as consumer, _AsyncWait(source, consumer) as waiting:
+            task = sys.modules["asyncio"].current_task()
             while not source.empty() or await waiting.until_item():
                 guard = _work.TaskPiece()
                 if not guard.begin():
                     return
                 try:
                     yield source.get_nowait()
+                except GeneratorExit:
+                    # The end of `asyncio.run` cancels a consumer in the middle of its item.
+                    if task and task.cancelled() and _core.phase() and id(source) in _audits:
+                        _audits[id(source)].cut_off += 1
+                    raise
                 finally:
                     guard.__exit__(None, None, None)
                     task_done()
@@ -202,7 +220,9 @@ class _AsyncWait(contextlib.ExitStack):
             if _stdlib.is_shut_down(self._source):
                 return False
             if _core.has_stopped():
-                if (pause := _pause_after_stop(self._consumer)) is None:
+                if task := sys.modules["asyncio"].current_task():
+                    _idle_tasks.add(task)
+                if (pause := _pause_after_stop(self._consumer, is_async=True)) is None:
                     return False
                 self._loop.call_later(pause, self._wake)
             self._woken = self._loop.create_future()

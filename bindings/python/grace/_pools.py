@@ -94,6 +94,25 @@ class _Pool(Care):
 
 
 class _ThreadPool(_Pool):
+    def _refuse_new_tasks(self) -> None:
+        if not _stdlib.is_shut_pool(self.thing):
+            self._submit, self.thing.submit = self.thing.submit, self._submit_or_run
+        super()._refuse_new_tasks()
+
+    def _submit_or_run(self, function: Any, /, *arguments: Any, **options: Any) -> Future[Any]:
+        """A managed pool's task runs its sequel itself: a refusal would sit unread in a future."""
+        if not (_stdlib.is_shut_pool(self.thing) and _work.is_in_pool()):
+            return self._submit(function, *arguments, **options)  # type: ignore[no-any-return]
+        future: Future[Any] = Future()
+        try:
+            future.set_result(function(*arguments, **options))
+        except Exception as error:
+            self._dropped += isinstance(error, RecursionError)
+            if isinstance(error, _core.ShuttingDown) and self._hook._cancelled:
+                raise
+            future.set_exception(error)
+        return future
+
     def _has_ended(self, patience: float) -> bool:
         alive = [thread for thread in _stdlib.pool_threads(self.thing) if thread.is_alive()]
         if alive:

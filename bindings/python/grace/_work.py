@@ -82,7 +82,7 @@ class Work:
 
     def _appeal(self) -> None:
         """STOP has begun, so the work has to follow from accepted work."""
-        if self._is_accepted or _is_nested() or any(test() for test in pool_tests.copy()):
+        if self._is_accepted or _is_nested() or is_in_pool():
             is_admitted = _core.work_continue()
         else:
             # In `wait_async` the main thread is no longer in flight, and nor are its tasks.
@@ -184,6 +184,10 @@ def work(accepted: bool = False) -> Work:
     except AttributeError:
         _local.new, _local.accepted = _ThreadWork(False), _ThreadWork(True)
         return work(accepted)
+
+
+def is_in_pool() -> bool:
+    return any(test() for test in pool_tests.copy())
 
 
 def _is_nested() -> bool:
