@@ -41,8 +41,9 @@ pub unsafe fn set_signals(signals: *const i32, count: usize) -> Result<()> {
 
 fn change(edit: impl FnOnce(&mut Runtime) -> Result<()>) -> Result<()> {
     let mut runtime = lock();
+    // A signal during start-up must not make the rest of it fail. The stop keeps its settings.
     if runtime.sequence.has_begun() {
-        return Err(ErrorKind::Stopped.because("the settings cannot change once a stop has begun"));
+        return Ok(());
     }
     edit(&mut runtime)?;
     if inbox::is_owner() && runtime.scope.is_none() {

@@ -100,7 +100,7 @@ CASE(the_descriptor_stays_readable) {
     assert(grace_phase() >= GRACE_PHASE_ANNOUNCE && !grace_keep_running());
     uint64_t count;
     for (int i = 0; i < 3; i++) assert(poll(&stop, 1, 0) == 1 && stop.revents & POLLIN && read(stop.fd, &count, 8) >= 0);
-    assert(grace_set_deadline(1000) == GRACE_E_STOPPED);
+    assert(grace_set_deadline(1) == 0 && grace_remaining_ms() > 1);
     return grace_wait();
 }
 

@@ -3,13 +3,7 @@
 from signal import SIGINT, SIGTERM, SIGUSR1
 
 import pytest
-from native import SHARED, compile_native
-
-
-def complaints(process):
-    """LeakSanitizer remarks, in a forked child, on the threads that were left behind."""
-    return [line for line in process.err if "was not suspended" not in line]
-
+from native import EXTRA_FLAGS, SHARED, compile_native
 
 SELF_CHECKING = [
     ("api.c", "bad_arguments"),
@@ -27,7 +21,7 @@ SELF_CHECKING = [
 @pytest.mark.parametrize(("source", "name"), SELF_CHECKING)
 def test_assertions_hold(case, source, name):
     process = case(source, name)
-    assert (process.wait(), complaints(process)) == (0, [])
+    assert (process.wait(), process.stderr) == (0, "")
 
 
 # Source, case, signal, the lines after `up`, status, and what stderr mentions.
@@ -89,7 +83,7 @@ def test_stop(case, row):
     if signal:
         process.signal(signal)
     assert (process.wait(), ",".join(process.out[1:])) == (status, lines), process.stderr
-    assert mention in process.stderr if mention else complaints(process) == []
+    assert mention in process.stderr if mention else process.stderr == ""
 
 
 @pytest.mark.parametrize(
@@ -124,6 +118,7 @@ def test_a_storm_of_signals_on_threads_in_malloc(case):
         assert (process.wait(), process.out) == (-SIGTERM, ["up", "first", "later"])
 
 
+@pytest.mark.skipif(bool(EXTRA_FLAGS), reason="a sanitizer's malloc leaves no safe moment")
 def test_a_handler_that_exits_is_not_called_inside_malloc(case):
     for _ in range(20):
         process = case("exits.c", "a_handler_exits_under_malloc")
