@@ -33,13 +33,22 @@ pub struct Crew {
     /// Workers that will look at the queue before they do anything else.
     available: usize,
     asleep: usize,
+    /// The latest attempt to make a worker failed.
+    is_short_handed: bool,
     /// The main thread's mask when grace last saw it, so that a hook's children inherit nothing from grace.
     pub mask: Mask,
 }
 
 impl Crew {
     pub fn new(mask: Mask) -> Self {
-        Self { queue: VecDeque::with_capacity(4), workers: 0, available: 0, asleep: 0, mask }
+        Self {
+            queue: VecDeque::with_capacity(4),
+            workers: 0,
+            available: 0,
+            asleep: 0,
+            is_short_handed: false,
+            mask,
+        }
     }
 
     pub fn add(&mut self, job: Job) {
@@ -52,7 +61,7 @@ impl Crew {
 
     /// A job for which no worker could be had.
     pub fn take_stranded(&mut self) -> Option<Job> {
-        (self.queue.len() > self.available).then(|| self.queue.pop_front())?
+        (self.is_short_handed && self.available == 0).then(|| self.queue.pop_front())?
     }
 }
 
@@ -65,6 +74,7 @@ fn work() {
         let count = JOBS.count();
         if let Some(job) = runtime.crew.queue.pop_front() {
             runtime.crew.available -= 1;
+            runtime.dispatch();
             let now;
             (runtime, now) = runtime.run(job);
             if !LOCAL.with(|local| local.is_worker.get()) {
@@ -99,22 +109,22 @@ pub extern "C" fn abandoned(_: *mut libc::c_void) {
 }
 
 impl Runtime {
-    /// Sees to it that every queued job has a thread.
+    /// Sees to it that a worker is on its way to the queue. Each one that takes a job calls the
+    /// next, so the first of a thousand jobs does not wait for a thousand threads to be made.
     pub(super) fn dispatch(&mut self) {
         let crew = &mut self.crew;
-        if crew.queue.len() <= crew.available - crew.asleep {
+        if crew.queue.is_empty() || crew.available > crew.asleep {
             return;
         }
         if crew.asleep > 0 {
-            JOBS.ring_for((crew.queue.len() - (crew.available - crew.asleep)) as i32, EVERYONE);
+            return JOBS.ring_for(1, EVERYONE);
         }
-        while crew.available < crew.queue.len() {
-            if crew.workers == MAX_WORKERS || sys::thread::spawn(work).is_err() {
-                return self.make_do();
-            }
-            crew.workers += 1;
-            crew.available += 1;
+        crew.is_short_handed = crew.workers == MAX_WORKERS || sys::thread::spawn(work).is_err();
+        if crew.is_short_handed {
+            return self.make_do();
         }
+        crew.workers += 1;
+        crew.available += 1;
     }
 
     /// No thread can be had: a waiter stands in if there is one, and otherwise the keeper.
