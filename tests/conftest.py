@@ -1,6 +1,13 @@
+import signal
+
 import pytest
 from harness import Process
 from languages import PYTHON_PATH, actor_command
+
+# A test run that was started with nohup or & would pass these on as ignored.
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture

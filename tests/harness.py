@@ -64,8 +64,7 @@ class Process:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GRACE_", "NOTIFY_"))}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.popen = subprocess.Popen(
-            # A test run started with nohup or & would otherwise pass on ignored signals.
-            ["env", "--default-signal", *map(str, command)],
+            list(map(str, command)),
             env={**inherited, **{k: str(v) for k, v in (env or {}).items()}},
             start_new_session=True,
             **{**pipes, **options},

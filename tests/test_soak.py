@@ -72,5 +72,6 @@ def test_no_hang_crash_lost_hook_or_doubled_hook(language):
         assert set(collections.Counter(ran).values()) <= {1}, story
         assert ran == sorted(ran, key=lambda name: name.split(".")[0]), story
         # A JVM that grace has not met yet ends in its own way.
-        assert status in (0, 3, 4, -signal, 128 + signal), story
+        if "Error occurred during initialization of VM" not in process.out:
+            assert status in (0, 3, 4, -signal, 128 + signal), story
         assert "grace:" not in process.stderr, story

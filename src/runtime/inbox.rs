@@ -19,6 +19,7 @@ use std::sync::atomic::{
 
 /// How long a second Ctrl+C lets the keeper try to write the report.
 const TIME_FOR_A_REPORT: u64 = 50 * MILLISECOND;
+/// How long a waiting thread has the stop to itself.
 const KEEPER_SLEEPS_ON: u64 = 5 * MILLISECOND;
 
 /// What the handler knows about one signal.
