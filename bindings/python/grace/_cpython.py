@@ -140,3 +140,8 @@ def is_replaying_main_script() -> bool:
         return False
     modules = (frame for frame in callers(current_frame()) if frame.f_code.co_name == "<module>")
     return next((frame.f_globals.get("__name__") for frame in modules), None) == "__mp_main__"
+
+
+def awaited_by(coroutine: Any) -> Any:
+    """On 3.12.1, `cr_await` of a running coroutine can be a wild pointer."""
+    return None if coroutine.cr_running else coroutine.cr_await

@@ -11,6 +11,8 @@ from collections.abc import Container, Iterator
 from types import FrameType
 from typing import Any
 
+from . import _cpython
+
 
 def _locals_of(frame: FrameType | None, module: str, *functions: str) -> Iterator[dict[str, Any]]:
     while frame:
@@ -41,8 +43,8 @@ def _awaited_by(future: Any) -> tuple[list[Any], bool]:
     if not hasattr(future, "get_coro"):
         return [], False
     step = future.get_coro()
-    while hasattr(getattr(step, "cr_await", None), "cr_frame"):
-        step = step.cr_await
+    while hasattr(step, "cr_frame") and hasattr(inner := _cpython.awaited_by(step), "cr_frame"):
+        step = inner
     frame: Any = getattr(step, "cr_frame", None)
     place = frame and (frame.f_globals.get("__name__"), frame.f_code.co_name)
     if place == ("asyncio.tasks", "_wait"):

@@ -38,7 +38,7 @@ def _trace(trace: TracebackType | None) -> Iterator[tuple[FrameType, int]]:
 def _awaited(coroutine: Any) -> Iterator[tuple[FrameType, int]]:
     while frame := getattr(coroutine, "cr_frame", None):
         yield frame, frame.f_lineno
-        coroutine = coroutine.cr_await
+        coroutine = _cpython.awaited_by(coroutine)
 
 
 def summary(error: BaseException) -> str:
