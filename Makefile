@@ -86,7 +86,7 @@ lint: java $(VENV)/ready
 	for source in $$(find benches examples tests -name '*.c'); do \
 		$(CC) -std=c99 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -Iinclude $$($(PYTHON) examples/demo/embedding.py) $$source || exit 1; \
 	done
-	$(JAVAC) -Xlint:all -Werror -d build/lint -cp build/java/grace.jar $$(find benches examples -name '*.java')
+	$(JDK)javac -Xlint:all -Werror -d build/lint -cp build/java/grace.jar $$(find benches examples -name '*.java')
 
 SHARE := $(DESTDIR)$(PREFIX)/share
 COMMAND_FILES := bin/grace share/man/man1/grace.1 share/bash-completion/completions/grace \
