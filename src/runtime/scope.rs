@@ -62,8 +62,8 @@ pub fn scope_stop(signal: i32, flags: u32) -> Result<i32> {
     }
     let timing = runtime.config.timing();
     runtime.sequence.begin(Cause::Signal(signal), false, timing, sys::now());
-    drop(runtime);
-    super::waiting::wait(flags, 0, 0, -1)
+    // Still locked, or the keeper could run the stop as if nobody were waiting.
+    super::waiting::wait_locked(runtime, flags, 0, 0, -1)
 }
 
 /// The JSON report of the scope's stop, valid until the scope closes. Null before it is over.

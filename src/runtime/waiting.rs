@@ -12,7 +12,16 @@ use std::sync::atomic::Ordering::Relaxed;
 /// Returns the exit status. `flags` are from `abi::wait`. `id` is 0 for the calling thread, or a
 /// `unique_id` for a future, which may move between threads.
 pub fn wait(flags: u32, status: i32, id: u64, fd: i32) -> Result<i32> {
-    let mut runtime = lock();
+    wait_locked(lock(), flags, status, id, fd)
+}
+
+pub(super) fn wait_locked(
+    mut runtime: Locked,
+    flags: u32,
+    status: i32,
+    id: u64,
+    fd: i32,
+) -> Result<i32> {
     if flags & wait::EXITING != 0 {
         return Ok(runtime.exit(flags, status).sequence.status().number());
     }
