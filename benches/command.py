@@ -19,7 +19,7 @@ POLL = 'kill "$1"; while ps -p "$1" >/dev/null; do sleep 1; done'
 def stop_other(stopper: Callable[[int], Command], counts_start_up: bool) -> Sample:
     # A varying cleanup keeps a poller from falling into step with it.
     cleanup_us = 0 if counts_start_up else CLEANUP.randrange(50_000, 100_000)
-    with started([c("stop", False), 1, "plain", cleanup_us]) as victim:
+    with started([c("stop", "plain"), 1, "plain", cleanup_us]) as victim:
         line_of(victim)
         reaper = threading.Thread(target=victim.wait)
         reaper.start()
@@ -36,7 +36,7 @@ def stop_other(stopper: Callable[[int], Command], counts_start_up: bool) -> Samp
 def stop() -> None:
     stoppers: dict[str, Callable[[int], Command]] = {
         "grace stop": lambda pid: [GRACE, "stop", "--pid", pid],
-        "floor: pidfd": lambda pid: [c("stop", False), pid, "pidfd"],
+        "floor: pidfd": lambda pid: [c("stop", "plain"), pid, "pidfd"],
         "start-stop-daemon": lambda pid: [
             "start-stop-daemon",
             "--stop",
@@ -60,7 +60,7 @@ def stop() -> None:
 
 
 def supervise(supervisor: Command) -> Sample:
-    program = c("stop", False)
+    program = c("stop", "plain")
     launched = time.monotonic_ns()
     with started([*supervisor, program, 1, "plain"]) as process:
         running = int(line_of(process)[1])

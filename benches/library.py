@@ -29,9 +29,11 @@ def stop(program: Command, hooks: int, *way: str, settle: float = 0.005) -> Samp
 def native_stoppers(hooks: int) -> dict[str, Contestant]:
     return {
         "grace, C": partial(stop, [c("stop")], hooks),
+        "grace, C, static": partial(stop, [c("stop", "static")], hooks),
         "grace, Rust": partial(stop, [rust("stop_grace")], hooks),
-        "floor: sigwait and atexit": partial(stop, [c("stop", False)], hooks, "plain"),
-        "floor: a handler and a thread": partial(stop, [c("stop", False)], hooks, "handler"),
+        "floor: sigwait and atexit": partial(stop, [c("stop", "plain")], hooks, "plain"),
+        "floor: a handler and a thread": partial(stop, [c("stop", "plain")], hooks, "handler"),
+        "the same, library loaded": partial(stop, [c("stop", "loaded")], hooks, "handler"),
         "ctrlc": partial(stop, [rust("stop_ctrlc")], hooks),
         "tokio-graceful-shutdown": partial(stop, [rust("stop_tokio")], hooks),
     }
@@ -156,7 +158,7 @@ def import_time(module: str) -> Sample:
 def idle() -> None:
     programs: dict[str, Command] = {
         "grace": [c("stop"), 1],
-        "without": [c("stop", False), 1, "plain"],
+        "without": [c("stop", "plain"), 1, "plain"],
     }
     contest(
         "An idle C program",

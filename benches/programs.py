@@ -23,12 +23,20 @@ ENVIRONMENT["PYTHONPATH"] = str(ROOT / "bindings/python")
 Command = Sequence[object]
 
 
+SHARED = ["-Wl,--no-as-needed", f"-L{BUILD}/lib", "-lgrace", f"-Wl,-rpath,{BUILD}/lib"]
+C_BUILDS = {
+    "shared": ["-DGRACE", *SHARED],
+    "static": ["-DGRACE", f"{BUILD}/lib/libgrace.a", "-Wl,--gc-sections", "-static-libgcc"],
+    "plain": [],
+    "loaded": SHARED,
+}
+
+
 @functools.cache
-def c(name: str, with_grace: bool = True) -> Path:
+def c(name: str, build: str = "shared") -> Path:
     OUT.mkdir(parents=True, exist_ok=True)
-    program = OUT / (name if with_grace else f"{name}-plain")
-    grace = ["-DGRACE", f"-I{ROOT}/include", f"-L{BUILD}/lib", "-lgrace", f"-Wl,-rpath,{BUILD}/lib"]
-    run(["cc", "-O2", "-pthread", SOURCES / f"{name}.c", "-o", program, *grace * with_grace])
+    program, source = OUT / f"{name}-{build}", SOURCES / f"{name}.c"
+    run(["cc", "-O2", "-pthread", f"-I{ROOT}/include", source, "-o", program, *C_BUILDS[build]])
     return program
 
 

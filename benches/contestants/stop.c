@@ -1,4 +1,4 @@
-/* `stop HOOKS WAY [CLEANUP_US]`. Built twice: with -DGRACE, and without the library. */
+/* `stop HOOKS WAY [CLEANUP_US]`. Without -DGRACE it is a floor. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
