@@ -151,6 +151,8 @@ pub mod consumer {
     pub const ON_MAIN: u32 = 1;
     /// Its thread is awaited by an `IN_FLIGHT` hook, so it must not wait for that hook.
     pub const ON_MANAGED_THREAD: u32 = 2;
+    /// A pool that drains in DRAIN has a task to finish, consumers aside, which may add an item.
+    pub const POOL_IS_BUSY: u32 = 4;
 }
 
 /// Bits of the word that `state` points to. A binding may read it to save a call.

@@ -210,10 +210,8 @@ pub fn consumer_open() -> Result<i64> {
 pub fn consumer_idle(id: i64, flags: u32) -> Result<i64> {
     let runtime = &mut *lock();
     runtime.drive();
-    let pause = runtime.sequence.consumer_idle(id as u64, flags, &runtime.facts);
-    if pause.is_none() {
-        runtime.drive();
-    }
+    let pause = runtime.sequence.consumer_idle(id as u64, flags, sys::now(), &runtime.facts);
+    runtime.drive();
     Ok((pause.ok_or(ErrorKind::Stopped)? / MILLISECOND) as i64)
 }
 

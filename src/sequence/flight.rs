@@ -1,6 +1,7 @@
 //! In-flight work: open guards, consumers, listeners' backlogs and the main thread.
 
-use super::{Action, Sequence, Stage, World};
+use super::clock::four_fifths;
+use super::{Action, Sequence, World};
 use crate::abi::{hook, wait};
 use crate::hooks::{Hook, HookId, Task};
 use crate::report::Outcome;
@@ -34,15 +35,15 @@ pub struct MainThread {
 
 #[derive(Default)]
 pub(super) struct Flight {
-    work_step: Option<HookId>,
-    main_step: Option<HookId>,
+    pub work_step: Option<HookId>,
+    pub main_step: Option<HookId>,
     /// Open work that has run out of time already. DRAIN does not wait for it again.
     pub written_off: u64,
     /// How much work had been begun when a backlog was seen with no work open, and when that was.
     backlog: Option<(u64, Nanos)>,
-    backlog_holds: bool,
+    pub backlog_holds: bool,
     handler_is_settled: bool,
-    sealed: bool,
+    pub sealed: bool,
 }
 
 impl Sequence {
@@ -60,11 +61,17 @@ impl Sequence {
         self.main_ignores_us() && self.main.asked_to_unwind.is_none()
     }
 
+    /// When the work that was open as its row began runs out of time.
+    pub(super) fn limit_of_flight(&self, world: &impl World) -> Nanos {
+        let cutoff = self.cutoff(Row::Work, world);
+        if self.main_is_yet_to_unwind() { four_fifths(self.row_start, cutoff) } else { cutoff }
+    }
+
     /// Whether the row of in-flight work needs its share, as seen from an earlier row.
     pub(super) fn expects_work(&self, from: Row, world: &impl World) -> bool {
         self.main_holds()
             || self.main_ignores_us()
-            || self.consumers.any()
+            || self.consumers.hold(Row::Work)
             || world.handler() != Handler::None && !self.flight.handler_is_settled
             // During ANNOUNCE more can still be admitted.
             || if from == Row::Announce { world.work_begun() > 0 } else { world.open_work() > 0 }
@@ -100,14 +107,14 @@ impl Sequence {
         let cutoff = self.cutoff(Row::Work, world);
         // The backlog is read first: a connection is counted before it leaves the backlog.
         self.flight.backlog_holds = now < cutoff && self.awaits_backlog(now, world);
-        self.follow_work("in-flight work", now, world);
+        self.follow_work(Row::Work, now, world);
         self.follow_main(now, world);
         if self.open > 0 || self.flight.backlog_holds {
             return true;
         }
         if self.main_is_yet_to_unwind() {
             let refused = self.main.refused;
-            let last_chance = super::clock::four_fifths(self.row_start, cutoff);
+            let last_chance = self.limit_of_flight(world);
             if refused.is_some_and(|at| self.hold_until((at + SECOND).min(last_chance), now)) {
                 return true;
             }
@@ -121,7 +128,7 @@ impl Sequence {
     /// Whether DRAIN has to go on for work that was continued into it.
     pub(super) fn awaits_continued_work(&mut self, now: Nanos, world: &impl World) -> bool {
         if now < self.cutoff(Row::Drain, world) {
-            self.follow_work("continued work", now, world);
+            self.follow_work(Row::Drain, now, world);
         }
         if self.open > 0 || self.flight.sealed {
             return false;
@@ -148,10 +155,11 @@ impl Sequence {
         self.hold_until(idle.1 + BACKLOG_PATIENCE, now)
     }
 
-    fn follow_work(&mut self, name: &str, now: Nanos, world: &impl World) {
+    fn follow_work(&mut self, row: Row, now: Nanos, world: &impl World) {
+        let name = if row == Row::Work { "in-flight work" } else { "continued work" };
         let open = world.open_work();
         self.flight.written_off = self.flight.written_off.min(open);
-        let holds = open > self.flight.written_off || self.consumers.any();
+        let holds = open > self.flight.written_off || self.consumers.hold(row);
         let step = self.flight.work_step;
         self.flight.work_step = self.follow(step, holds, name, Task::AwaitWork, now, world);
     }
@@ -202,29 +210,5 @@ impl Sequence {
             self.end_step(id, Outcome::Ok, now);
         }
         Some(id)
-    }
-
-    /// A consumer has just found its queue empty: see `Consumers::idle`.
-    pub fn consumer_idle(&mut self, id: u64, flags: u32, world: &impl World) -> Option<Nanos> {
-        if self.flight.sealed {
-            return None;
-        }
-        self.consumers.locate(id, flags);
-        let begun = world.work_begun();
-        let others_have_drained = match self.stage {
-            Stage::Row(Row::Work) => {
-                let is_open = |id: &&HookId| self.hooks[**id].run.outcome.is_none();
-                let waits = [self.flight.work_step, self.flight.main_step];
-                let threads = self.open - waits.iter().flatten().filter(is_open).count();
-                threads <= self.consumers.on_managed_threads
-                    && (self.consumers.on_main > 0 || !self.main_holds())
-                    && !self.flight.backlog_holds
-            }
-            stage => stage == Stage::Row(Row::Drain),
-        };
-        let calm = others_have_drained
-            && world.open_work() <= self.flight.written_off
-            && world.work_begun() == begun;
-        self.consumers.idle(id, calm.then_some(begun))
     }
 }

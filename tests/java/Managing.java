@@ -55,6 +55,31 @@ public final class Managing extends Cases {
         upAndWait();
     }
 
+    /** The pool that is fed is wound up first, and cannot take a task once it has been shut down. */
+    static void sequelForAPoolThatCannotReopen() throws Exception {
+        ExecutorService first = Grace.manage(pool(arguments[0]));
+        ExecutorService next = arguments[1].equals("same") ? first : Grace.manage(pool(arguments[1]));
+        first.submit(() -> {
+            untilPhase(Phase.DRAIN);
+            nap(100);
+            next.submit(new Order(1));
+        });
+        hook("flush", Phase.FLUSH);
+        upAndWait();
+    }
+
+    static void outsiderIsRefusedMeanwhile() throws Exception {
+        Grace.setDeadline(Duration.ofHours(1));
+        ExecutorService pool = Grace.manage(pool(arguments[0]));
+        Thread outsider = start("outsider", () -> refused(RejectedExecutionException.class, "", () -> {
+            while (nap(1)) {
+                pool.execute(() -> {});
+            }
+        }));
+        occupy(pool, outsider::join);
+        upAndWait();
+    }
+
     static void callerRuns() throws Exception {
         ThreadPoolExecutor pool = Grace.manage((ThreadPoolExecutor) pool("fixed"));
         pool.setRejectedExecutionHandler(new ThreadPoolExecutor.CallerRunsPolicy());
@@ -82,7 +107,7 @@ public final class Managing extends Cases {
         AtomicInteger done = new AtomicInteger();
         for (int i = 0; i < 100; i++) {
             pool.execute(() -> {
-                until(pool::isShutdown);
+                untilPhase(Phase.DRAIN);
                 try (Work work = Grace.work()) {
                     done.incrementAndGet();
                 }

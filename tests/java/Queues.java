@@ -7,13 +7,17 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
 
 /** Work guards and consumers. See test_queues.py. */
 public final class Queues extends Cases {
@@ -42,6 +46,85 @@ public final class Queues extends Cases {
             queue.add("late");
         }).join();
         join.run();
+        System.exit(Grace.await());
+    }
+
+    /** The queue is too short for the items, so the pool cannot end unless they are consumed. */
+    static void poolFeedsQueue() throws Exception {
+        ExecutorService pool = Grace.manage(pool(arguments[0]));
+        BlockingQueue<Integer> queue = new ArrayBlockingQueue<>(2);
+        AtomicInteger sum = new AtomicInteger();
+        Runnable consume = () -> Grace.consume(queue, sum::addAndGet);
+        pool.submit(() -> {}).get();
+        Grace.registerHook("request", Phase.STOP, () -> pool.execute(unchecked(() -> {
+            for (int item = 1; item <= 10; item++) {
+                nap(10);
+                queue.put(item);
+            }
+        })));
+        Grace.registerHook("flush", () -> say("sum " + sum));
+        Grace.watch();
+        switch (arguments[1]) {
+            case "thread" -> awaitIdle(start("consumer", consume::run));
+            case "managed" -> awaitIdle(Grace.manage(start("consumer", consume::run)));
+            case "pool" -> {
+                CompletableFuture<Thread> worker = new CompletableFuture<>();
+                pool.execute(() -> {
+                    worker.complete(Thread.currentThread());
+                    consume.run();
+                });
+                awaitIdle(worker.get());
+            }
+            default -> {
+                say("up");
+                consume.run();
+                System.exit(Grace.await());
+            }
+        }
+        upAndWait();
+    }
+
+    static void consumerBetweenPools() throws Exception {
+        ExecutorService first = Grace.manage(pool("fixed")), last = Grace.manage(pool(arguments[0]));
+        BlockingQueue<String> queue = new LinkedBlockingQueue<>();
+        awaitIdle(start("consumer", () -> Grace.consume(queue, item -> last.submit(() -> say(item)))));
+        first.execute(() -> {
+            untilPhase(Phase.DRAIN);
+            nap(50);
+            queue.add("late");
+        });
+        hook("flush", Phase.FLUSH);
+        upAndWait();
+    }
+
+    record Again(ScheduledExecutorService timer) implements Runnable {
+        @Override
+        public void run() {
+            timer.schedule(this, 10, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    /** None of these pools will ever be empty by itself, and the deadline would outlast the test. */
+    static void poolsThatFeedNothing() throws Exception {
+        Grace.setDeadline(Duration.ofHours(1));
+        ScheduledExecutorService timer = Grace.manage(Executors.newScheduledThreadPool(1), tasks -> {});
+        BlockingQueue<String> queue = new LinkedBlockingQueue<>();
+        new Again(timer).run();
+        timer.scheduleAtFixedRate(() -> {}, 0, 10, TimeUnit.MILLISECONDS);
+        Consumer<String> retry = item -> timer.schedule(() -> queue.add(item), 50, TimeUnit.MILLISECONDS);
+        Grace.registerHook("retry", Phase.STOP, () -> retry.accept("abc"));
+        ExecutorService full = Grace.manage(pool("fixed"));
+        full.execute(() -> Grace.consume(new LinkedBlockingQueue<String>(), Cases::say));
+        full.execute(() -> say("behind a consumer"));
+        Grace.manage(pool("fixed"), Phase.LOGS).execute(() -> untilPhase(Phase.LOGS));
+        Grace.watch();
+        say("up");
+        Grace.consume(queue, item -> {
+            say(item);
+            if (item.length() > 1) {
+                retry.accept(item.substring(1));
+            }
+        });
         System.exit(Grace.await());
     }
 

@@ -32,6 +32,19 @@ def test_a_task_can_still_submit_its_sequel(case, pools):
     assert_stops(case("taskSubmitsItsSequel", *pools.split()), 0, "ran 1; ran 2; flush")
 
 
+@pytest.mark.parametrize(
+    "pools",
+    ["virtual same", "fixed virtual", "fixed scheduled", "fixed forkJoin", "forkJoin scheduled"],
+)
+def test_other_kinds_of_pool_stay_open_for_sequels(case, pools):
+    assert_stops(case("sequelForAPoolThatCannotReopen", *pools.split()), 0, "ran 1; flush")
+
+
+@pytest.mark.parametrize("kind", ["fixed", "forkJoin", "scheduled", "virtual"])
+def test_a_busy_pool_refuses_everyone_else(case, kind):
+    assert_stops(case("outsiderIsRefusedMeanwhile", kind), 0, "")
+
+
 def test_caller_runs_policy_discards_nothing(case):
     assert_stops(case("callerRuns"), 0, "ran 1")
 

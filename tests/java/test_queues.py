@@ -53,6 +53,29 @@ def test_a_watching_main_thread_can_join_its_consumer(case, how):
     assert_stops(case("mainJoinsItsConsumer", *how.split()), 0, "late")
 
 
+POOLS = ["fixed", "scheduled", "forkJoin", "cached", "virtual"]
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        *(f"{pool} {place}" for pool in POOLS for place in ("thread", "main")),
+        *("fixed managed", "cached pool", "virtual pool"),
+    ],
+)
+def test_what_a_pool_puts_on_a_queue_is_consumed(case, how):
+    assert_stops(case("poolFeedsQueue", *how.split()), 0, "sum 55")
+
+
+@pytest.mark.parametrize("kind", POOLS)
+def test_a_consumer_between_two_pools_loses_nothing(case, kind):
+    assert_stops(case("consumerBetweenPools", kind), 0, "late; flush")
+
+
+def test_a_consumer_waits_only_for_tasks_that_will_end(case):
+    assert_stops(case("poolsThatFeedNothing"), 0, "abc; bc; c; behind a consumer")
+
+
 @pytest.mark.parametrize("fate", ["saved", "lost"])
 def test_what_is_left_stays_for_flush_and_is_otherwise_dropped(case, fate):
     process = case("itemsAreLeft", fate)

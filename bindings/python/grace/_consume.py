@@ -10,7 +10,7 @@ import weakref
 from collections.abc import AsyncIterator, Generator, Iterator
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from . import _core, _hooks, _joiners, _runtime, _stdlib, _work
+from . import _core, _feeders, _hooks, _joiners, _runtime, _stdlib, _work
 
 if TYPE_CHECKING:
     import asyncio
@@ -67,8 +67,10 @@ def _consumer(source: Any) -> Iterator[int]:
         audit = _audits[id(source)] = _Audit(source)
     consumer = _core.check(_core.consumer_open())
     try:
+        _feeders.consumers[consumer] = threading.current_thread()
         yield consumer
     finally:
+        _feeders.consumers.pop(consumer, None)
         if audit and _core.phase():
             audit.kept = source
         _core.consumer_close(consumer)
@@ -80,7 +82,9 @@ def _holds_up_main(is_async: bool) -> bool:
         return False  # It makes no difference, and finding out takes time.
     if threading.current_thread() is not threading.main_thread():
         return _joiners.main_awaits_thread()
-    return not is_async or _joiners.loop_awaits(_idle_tasks)
+    # Unwinding a main thread that does not watch would end its loop.
+    is_unwatched = bool(_core.state[0] & _core.UNWATCHED)
+    return not is_async or is_unwatched or _joiners.loop_awaits(_idle_tasks)
 
 
 def _pause_after_stop(consumer: int, is_async: bool = False) -> float | None:
@@ -89,6 +93,8 @@ def _pause_after_stop(consumer: int, is_async: bool = False) -> float | None:
     flags = _core.ON_MANAGED_THREAD if thread in managed_threads else 0
     if _holds_up_main(is_async):
         flags |= _core.ON_MAIN
+    if _feeders.has_busy_pool():
+        flags |= _core.POOL_IS_BUSY
     milliseconds: int = _core.consumer_idle(consumer, flags)
     return None if milliseconds < 0 else milliseconds / 1000
 
@@ -235,8 +241,8 @@ def consume(queue: Source[Item]) -> Consumer[Item]:
     """Iterates over a queue, with `for` or, for an asyncio.Queue, `async for`.
 
     Each item is work, and `task_done` is called for it. After STOP the loop goes on until the other
-    in-flight work has drained and the queue is empty. What is in the queue when DRAIN ends stays
-    there for a FLUSH hook; what is still there at the end counts as dropped.
+    in-flight work has drained, the managed pools are idle and the queue is empty. What is in the
+    queue when DRAIN ends stays there for a FLUSH hook; what is still there at the end is dropped.
     """
     if not all(hasattr(queue, method) for method in ("empty", "get", "get_nowait", "qsize")):
         raise TypeError(f"consume needs a queue, not {queue!r}")

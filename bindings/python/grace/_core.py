@@ -46,7 +46,7 @@ OK, FAILED, TIMED_OUT = range(3)
 # Flags of `attach`, `wait` and `consumer_idle`.
 UNWINDS_MAIN = 1
 EXITING, NORMAL_END, INTERRUPTIBLE, POLL = 1, 2, 4, 8
-ON_MAIN, ON_MANAGED_THREAD = 1, 2
+ON_MAIN, ON_MANAGED_THREAD, POOL_IS_BUSY = 1, 2, 4
 # News of the main thread, and the roles of signal handlers.
 UNWINDING, INTERRUPTED = 3, 4
 PROGRAM, INTERRUPT = 1, 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import _core, _cpython, _exit, _runtime, _unwind, _work
+from . import _core, _cpython, _exit, _feeders, _runtime, _unwind, _work
 
 _THREAD_WARNING = r"This process \(pid=\d+\) is multi-threaded, use of fork"
 
@@ -42,6 +42,7 @@ def in_child() -> None:
     _runtime.waiting.clear()
     _runtime.has_waited = False
     _work.forget()
+    _feeders.consumers.clear()
     _unwind.forget()
     _exit.forget()
 

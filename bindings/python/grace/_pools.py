@@ -4,39 +4,59 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
-from . import _control, _core, _cpython, _hooks, _stacks, _stdlib, _work
+from . import _control, _core, _cpython, _feeders, _hooks, _stacks, _stdlib
 from ._manage import PAUSE, Care
 from ._stdlib import Task
 
 OnLeftover = Callable[[list[Task]], object]
 
+_PATIENCE_WITH_NO_CLOCK = 2.5
 
-class _Pool(Care):
+
+class Pool(Care):
     def __init__(self, pool: Any, phase: int, on_leftover: OnLeftover | None) -> None:
         super().__init__(pool)
         self._on_leftover = on_leftover
         self._dropped = 0
+        self.drains_before_flush = phase < _core.Phase.FLUSH
         # Its tasks may need the event loop, which the wait for them must not block.
         self._hook = self.add(self._drain, "", phase, _core.CANCEL_EARLY | _core.AWAITS)
-        _work.pool_tests.add(self._owns_calling_thread)
+        _feeders.pools.add(self)
 
     def dismiss(self) -> None:
         super().dismiss()
-        _work.pool_tests.discard(self._owns_calling_thread)
+        _feeders.pools.discard(self)
 
     def is_finished(self) -> bool:
         return _stdlib.is_shut_pool(self.thing) and self._has_ended(0) and not self._dropped
 
-    def _owns_calling_thread(self) -> bool:
+    def owns_calling_thread(self) -> bool:
         queue = _cpython.task_queue_of(threading.current_thread())
         return queue is not None and queue is _stdlib.queue_of_pool(self.thing)
 
+    def is_busy(self, consumers: Set[threading.Thread]) -> bool:
+        """Whether it has a task to finish, apart from these threads' and those they hold up."""
+        raise NotImplementedError
+
+    def _has_more_than(self, consumers: Set[threading.Thread], unfinished: int) -> bool:
+        held = len(consumers & set(_stdlib.pool_threads(self.thing)))
+        return held < min(unfinished, _stdlib.pool_size(self.thing))
+
+    def _await_feeders(self, besides: Pool | None) -> None:
+        """Keeps the pool open while a sequel may come, for up to half its time."""
+        left = _control.remaining()
+        give_up = time.monotonic() + (_PATIENCE_WITH_NO_CLOCK if left is None else left * 0.4)
+        while _feeders.are_active(besides) and not _stdlib.is_shut_pool(self.thing):
+            if self._hook._cancelled or time.monotonic() >= give_up:
+                return
+            time.sleep(PAUSE / 5)
+
     def _refuse_new_tasks(self) -> None:
-        self.thing.shutdown(wait=False)
+        raise NotImplementedError
 
     def _has_ended(self, patience: float) -> bool:
         raise NotImplementedError
@@ -93,17 +113,34 @@ class _Pool(Care):
             self._dropped -= count
 
 
-class _ThreadPool(_Pool):
+class _ThreadPool(Pool):
+    def __init__(self, pool: Any, phase: int, on_leftover: OnLeftover | None) -> None:
+        self._unfinished: set[Future[Any]] = set()
+        self._takes_sequels = False
+        super().__init__(pool, phase, on_leftover)
+        self._submit, pool.submit = pool.submit, self._submit_or_run
+
+    def is_busy(self, consumers: Set[threading.Thread]) -> bool:
+        # The count misses a future's callbacks, and the stacks a task that has just been taken.
+        others = set(_stdlib.pool_threads(self.thing)) - consumers
+        return self._has_more_than(consumers, len(self._unfinished)) or _stdlib.is_at_task(others)
+
     def _refuse_new_tasks(self) -> None:
-        if not _stdlib.is_shut_pool(self.thing):
-            self._submit, self.thing.submit = self.thing.submit, self._submit_or_run
-        super()._refuse_new_tasks()
+        self._takes_sequels = not _stdlib.is_shut_pool(self.thing)
+        self.thing.shutdown(wait=False)
 
     def _submit_or_run(self, function: Any, /, *arguments: Any, **options: Any) -> Future[Any]:
-        """A managed pool's task runs its sequel itself: a refusal would sit unread in a future."""
-        if not (_stdlib.is_shut_pool(self.thing) and _work.is_in_pool()):
-            return self._submit(function, *arguments, **options)  # type: ignore[no-any-return]
-        future: Future[Any] = Future()
+        """A task or a consumer runs its sequel itself: a refusal would sit unread in a future."""
+        try:
+            future: Future[Any] = self._submit(function, *arguments, **options)
+        except RuntimeError:
+            if not (self._takes_sequels and _feeders.include_calling_thread()):
+                raise
+        else:
+            self._unfinished.add(future)
+            future.add_done_callback(self._unfinished.discard)
+            return future
+        future = Future()
         try:
             future.set_result(function(*arguments, **options))
         except Exception as error:
@@ -123,9 +160,10 @@ class _ThreadPool(_Pool):
         return _stdlib.take_thread_tasks(self.thing)
 
 
-class _ProcessPool(_Pool):
+class _ProcessPool(Pool):
     def __init__(self, pool: Any, phase: int, on_leftover: OnLeftover | None) -> None:
         self._parts = _stdlib.ProcessPoolParts(pool)
+        self._takes_only_sequels = False
         super().__init__(pool, phase, on_leftover)
         # A signal to the whole group kills the workers, and the pool forgets its tasks at once.
         self._submit, pool.submit = pool.submit, self._submit_and_follow
@@ -133,7 +171,24 @@ class _ProcessPool(_Pool):
         for future in self._parts.futures():
             future.add_done_callback(self._count_if_lost)
 
+    def owns_calling_thread(self) -> bool:
+        """The callbacks of its futures run on its manager."""
+        return self._parts.manager() is threading.current_thread()
+
+    def is_busy(self, consumers: Set[threading.Thread]) -> bool:
+        manager = self._parts.manager()
+        if not (manager and manager.is_alive()):
+            return False
+        return self._parts.has_tasks() or _stdlib.is_at_task([manager])
+
+    def _refuse_new_tasks(self) -> None:
+        self._takes_only_sequels = True
+        self._await_feeders(None)
+        self.thing.shutdown(wait=False)
+
     def _submit_and_follow(self, *arguments: Any, **options: Any) -> Future[Any]:
+        if self._takes_only_sequels and not _feeders.include_calling_thread():
+            raise RuntimeError("cannot schedule new futures after shutdown")
         future: Future[Any] = self._submit(*arguments, **options)
         self._parts.manager()
         future.add_done_callback(self._count_if_lost)
@@ -157,12 +212,16 @@ class _ProcessPool(_Pool):
         return ""
 
 
-class _MultiprocessingPool(_Pool):
+class _MultiprocessingPool(Pool):
+    def is_busy(self, consumers: Set[threading.Thread]) -> bool:
+        return self._has_more_than(consumers, _stdlib.pool_jobs(self.thing))
+
     def _refuse_new_tasks(self) -> None:
+        self._await_feeders(self)
         self.thing.close()
 
     def _has_ended(self, patience: float) -> bool:
-        if _stdlib.pool_has_jobs(self.thing):
+        if _stdlib.pool_jobs(self.thing):
             time.sleep(patience)
             return False
         if patience:

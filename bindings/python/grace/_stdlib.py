@@ -7,10 +7,17 @@ import functools
 import queue
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from . import _cpython
+
 Task = Callable[[], object]
+
+_TASK_FRAMES = (
+    ("concurrent.futures.thread", "run"),
+    ("concurrent.futures.process", "process_result_item"),
+)
 
 
 def is_instance(thing: object, module: str, name: str) -> bool:
@@ -68,6 +75,21 @@ def pool_threads(pool: Any) -> list[threading.Thread]:
     return [worker for worker in workers if isinstance(worker, threading.Thread)]
 
 
+def pool_size(pool: Any) -> int:
+    return int(getattr(pool, "_max_workers", None) or pool._processes)
+
+
+def is_at_task(executor_threads: Iterable[threading.Thread]) -> bool:
+    """Whether one is running a task, or the callbacks of a task's future."""
+    frames = _cpython.current_frames()
+    return any(
+        (frame.f_globals.get("__name__"), frame.f_code.co_name) in _TASK_FRAMES
+        for thread in executor_threads
+        if thread.is_alive()
+        for frame in _cpython.callers(frames.get(thread.ident or 0))
+    )
+
+
 def queue_of_pool(pool: Any) -> object:
     return getattr(pool, "_work_queue", None) or getattr(pool, "_inqueue", None)
 
@@ -98,6 +120,9 @@ class ProcessPoolParts:
         self._manager = self._manager or self._pool._executor_manager_thread
         return self._manager
 
+    def has_tasks(self) -> bool:
+        return bool(self._items)
+
     def futures(self) -> list[Any]:
         return [item.future for item in self._items.copy().values()]
 
@@ -107,9 +132,9 @@ class ProcessPoolParts:
         return [_task_of(item) for item in wanted if item.future.cancel()]
 
 
-def pool_has_jobs(pool: Any) -> bool:
+def pool_jobs(pool: Any) -> int:
     """For a `multiprocessing.Pool`, like the next two."""
-    return bool(pool._cache) and pool._state != "TERMINATE"
+    return 0 if pool._state == "TERMINATE" else len(pool._cache)
 
 
 def _next_pool_task(pool: Any, patience: float) -> Any:

@@ -12,15 +12,13 @@ from contextvars import ContextVar
 from threading import get_ident
 from weakref import ref
 
-from . import _core, _cpython, _runtime
+from . import _core, _cpython, _feeders, _runtime
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
-# Each says whether the calling thread belongs to a managed pool.
-pool_tests: set[Callable[[], bool]] = set()
 # Who is doing each open piece: a thread's ident, an asyncio task, or None while it is handed over.
 _pieces: dict[Piece, Any] = {}
 # A task's latest piece. The tasks and `to_thread` calls that it starts inherit it.
@@ -82,7 +80,7 @@ class Work:
 
     def _appeal(self) -> None:
         """STOP has begun, so the work has to follow from accepted work."""
-        if self._is_accepted or _is_nested() or is_in_pool():
+        if self._is_accepted or _is_nested() or _feeders.is_in_pool():
             is_admitted = _core.work_continue()
         else:
             # In `wait_async` the main thread is no longer in flight, and nor are its tasks.
@@ -184,10 +182,6 @@ def work(accepted: bool = False) -> Work:
     except AttributeError:
         _local.new, _local.accepted = _ThreadWork(False), _ThreadWork(True)
         return work(accepted)
-
-
-def is_in_pool() -> bool:
-    return any(test() for test in pool_tests.copy())
 
 
 def _is_nested() -> bool:

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from . import _control, _core, _hooks, _runtime, _work
+from . import _control, _core, _feeders, _hooks, _runtime, _work
 
 __all__ = ["Report", "Scope", "Step", "scope"]
 
@@ -98,7 +98,7 @@ def scope(
         raise RuntimeError("this thread has a test scope open already")
     _core.check(opened)
     current, first_token = Scope(), next(_hooks.tokens)
-    outer = _runtime.epoch, _runtime.has_waited, _work.pool_tests.copy()
+    outer = _runtime.epoch, _runtime.has_waited, _feeders.pools.copy()
     _runtime.epoch = -first_token
     _work.forget()
     try:
@@ -111,6 +111,6 @@ def scope(
                 hook._forget()  # It is stuck, and must not count against the process's own exit.
         if manage := sys.modules.get("grace._manage"):
             manage.forget_epoch(_runtime.epoch)
-        _runtime.epoch, _runtime.has_waited, _work.pool_tests = outer
+        _runtime.epoch, _runtime.has_waited, _feeders.pools = outer
         _work.forget()
         _core.scope_close()

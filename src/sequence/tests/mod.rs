@@ -2,6 +2,7 @@ mod simulation;
 
 use super::status::Verdict;
 use super::*;
+use crate::abi::consumer;
 use crate::rows::{MILLISECOND, SECOND};
 use simulation::{Plan, Simulation, plan};
 
@@ -75,6 +76,30 @@ fn main_unwinds_after_the_work_and_has_a_second_to_notice() {
         assert_eq!((stop.unwound, stop.starts[0].1), (unwound, unwound + SECOND));
         assert_eq!(stop.sequence.status(), Status::DeathBy(libc::SIGTERM));
     }
+}
+
+/// A pool's hook takes `pool_ms`, and only the first of two consumers sees that the pool is busy.
+/// Gives when DRAIN began, when that consumer finished and when FLUSH began, in tenths of a second.
+fn consume_beside_pool(flags: u32, busy_until: Nanos, pool_ms: u64) -> [u64; 3] {
+    let mut stop = Simulation::new(&[plan(300, pool_ms), plan(400, 1)], 0);
+    stop.add_consumer(flags, busy_until);
+    stop.add_consumer(0, 0);
+    let stop = stop.run(TERM, 10_000, 0);
+    assert!(stop.sequence.is_clean());
+    [stop.starts[0].1, stop.consumers[0].finished, stop.starts[1].1].map(|at| at / (SECOND / 10))
+}
+
+#[test]
+fn consumers_outlast_a_busy_pool() {
+    assert_eq!(consume_beside_pool(0, 0, 1000), [0, 0, 10]);
+    assert_eq!(consume_beside_pool(0, 2 * SECOND, 3000), [0, 20, 30]);
+    assert_eq!(consume_beside_pool(0, NEVER, 3000), [0, 30, 30]);
+}
+
+#[test]
+fn a_consumer_that_holds_drain_back_waits_for_a_pool_but_does_not_time_out() {
+    assert_eq!(consume_beside_pool(consumer::ON_MAIN, 2 * SECOND, 0), [20, 20, 20]);
+    assert_eq!(consume_beside_pool(consumer::ON_MANAGED_THREAD, NEVER, 1000), [56, 56, 66]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Runs the sequence against a fake clock, playing the runtime's part.
 
 use super::super::*;
+use crate::abi::consumer;
 use crate::rows::MILLISECOND;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,7 +52,16 @@ impl World for FakeWorld {
     }
 }
 
+/// A consumer with an empty queue, beside a pool.
+pub struct IdleConsumer {
+    flags: u32,
+    pool_busy_until: Nanos,
+    asks: Nanos,
+    pub finished: Nanos,
+}
+
 pub struct Simulation {
+    pub consumers: Vec<IdleConsumer>,
     pub sequence: Sequence,
     world: FakeWorld,
     pub plans: Vec<(HookId, Plan)>,
@@ -77,6 +87,7 @@ impl Simulation {
             (sequence.register(hook).unwrap(), *plan)
         };
         Self {
+            consumers: Vec::new(),
             plans: plans.iter().enumerate().map(register).collect(),
             sequence,
             world: FakeWorld { now: 0, work_until },
@@ -90,19 +101,39 @@ impl Simulation {
         }
     }
 
+    pub fn add_consumer(&mut self, flags: u32, pool_busy_until: Nanos) {
+        self.sequence.consumers.open(self.consumers.len() as u64);
+        self.consumers.push(IdleConsumer { flags, pool_busy_until, asks: 0, finished: NEVER });
+    }
+
     pub fn run(mut self, cause: Cause, deadline_ms: u64, delay_ms: u64) -> Self {
         let (deadline, delay) = (deadline_ms * MILLISECOND, delay_ms * MILLISECOND);
         self.sequence.begin(cause, false, Timing { deadline, chosen: true, delay }, 0);
         while !self.sequence.is_decided() {
             self.tick();
+            self.let_consumers_ask();
             let now = self.world.now;
             let ending = self.endings.first().map_or(NEVER, |ending| ending.0);
+            let asks = self.consumers.iter().map(|consumer| consumer.asks);
             let others =
-                [self.world.work_until, self.main_comes].into_iter().filter(|time| *time > now);
+                asks.chain([self.world.work_until, self.main_comes]).filter(|time| *time > now);
             assert!(self.sequence.due() > now, "the keeper would spin");
             self.world.now = others.fold(ending.min(self.sequence.due()), Nanos::min);
         }
         self
+    }
+
+    fn let_consumers_ask(&mut self) {
+        let now = self.world.now;
+        while let Some(id) = self.consumers.iter().position(|consumer| consumer.asks <= now) {
+            let asker = &mut self.consumers[id];
+            let pool = if now < asker.pool_busy_until { consumer::POOL_IS_BUSY } else { 0 };
+            match self.sequence.consumer_idle(id as u64, asker.flags | pool, now, &self.world) {
+                Some(pause) => asker.asks = now + pause,
+                None => (asker.asks, asker.finished) = (NEVER, now),
+            }
+            self.tick();
+        }
     }
 
     fn tick(&mut self) {

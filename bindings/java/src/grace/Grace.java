@@ -152,9 +152,10 @@ public final class Grace {
     /**
      * Passes the queue's items to the handler, each as work, until the stop has drained it.
      *
-     * <p>After STOP it goes on until no other work is in flight and every consumed queue is empty.
-     * Items that are left when DRAIN ends stay in the queue for a FLUSH hook; any that are still there
-     * after the last phase fail the stop. An interrupt makes it return, and stays set.
+     * <p>After STOP it goes on until no other work is in flight, the managed pools are idle and every
+     * consumed queue is empty. Items that are left when DRAIN ends stay in the queue for a FLUSH hook;
+     * any that are still there after the last phase fail the stop. An interrupt makes it return, and
+     * stays set.
      *
      * @throws E what the handler throws, which ends this consumer
      */

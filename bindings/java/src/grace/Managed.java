@@ -1,6 +1,5 @@
 package grace;
 
-import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.Iterator;
 import java.util.List;
@@ -15,10 +14,10 @@ final class Managed {
     private static volatile Managed current = new Managed();
 
     final Connections connections = new Connections();
+    final Feeders feeders = new Feeders();
     private final Map<Object, Charge> charges = new IdentityHashMap<>();
     /** Apart, because a queue that is consumed may also be managed. */
     private final Map<Object, Charge> audits = new IdentityHashMap<>();
-    private final List<Pool> pools = new ArrayList<>();
     private int sweepAt = FIRST_SWEEP;
 
     /** One such thing, as the step that winds it up. */
@@ -85,7 +84,7 @@ final class Managed {
             forget(earlier);
         }
         if (charge instanceof Pool pool) {
-            pools.add(pool);
+            feeders.add(pool);
         }
     }
 
@@ -124,17 +123,8 @@ final class Managed {
 
     private void forget(Charge charge) {
         charge.discharge();
-        if (charge instanceof Pool) {
-            pools.remove(charge);
+        if (charge instanceof Pool pool) {
+            feeders.remove(pool);
         }
-    }
-
-    synchronized boolean isInPool() {
-        for (Pool pool : pools) {
-            if (pool.runsCurrentThread()) {
-                return true;
-            }
-        }
-        return false;
     }
 }

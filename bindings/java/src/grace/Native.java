@@ -19,7 +19,7 @@ final class Native {
     static final int EXITING = 1, NORMAL_END = 2, INTERRUPTIBLE = 4, POLL = 8, NO_HOOKS = 16;
     static final int EXACT = 32;
     static final int MAIN_IS_THIS = 1, MAIN_IS_GONE = 2, PROGRAM_ROLE = 1;
-    static final int ON_MAIN = 1, ON_MANAGED_THREAD = 2;
+    static final int ON_MAIN = 1, ON_MANAGED_THREAD = 2, POOL_IS_BUSY = 4;
     static final int STIRRED = 2, STOPPED = 4, SEALED = 8, UNWATCHED = 16, DORMANT = 32;
 
     static {

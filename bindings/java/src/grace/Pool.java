@@ -12,6 +12,7 @@ import java.util.concurrent.RunnableScheduledFuture;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 
 /**
@@ -24,24 +25,29 @@ final class Pool extends Managed.Charge {
     /** How far ahead a scheduled task is waited for, when no clock is running. */
     private static final long HORIZON_MS = 5000;
 
+    final PoolActivity activity;
     private final ExecutorService pool;
     /** What is behind a wrapper such as {@code newSingleThreadExecutor}'s. */
     private final ExecutorService engine;
     private final Consumer<List<Runnable>> onLeftover;
+    private final Feeders feeders = Managed.current().feeders;
     private final List<Runnable> unstarted = new ArrayList<>();
     private volatile int dropped;
     private Throwable callbackFailure;
     private boolean wasInterrupted;
-    private boolean isOutOfTime;
+    private volatile boolean isOutOfTime;
+    private boolean drainsBeforeFlush;
 
     Pool(ExecutorService pool, Consumer<List<Runnable>> onLeftover) {
         this.pool = pool;
         this.engine = PoolInternals.unwrap(pool);
         this.onLeftover = onLeftover;
+        this.activity = new PoolActivity(engine);
     }
 
     @Override
     void enlist(Integer phase) {
+        drainsBeforeFlush = phase == null || phase < Phase.FLUSH;
         register(nameOf(engine), phase == null ? Phase.DRAIN : phase, Native.CANCEL_EARLY);
     }
 
@@ -51,8 +57,20 @@ final class Pool extends Managed.Charge {
                 : PoolInternals.threads(engine).contains(Thread.currentThread());
     }
 
+    /** Whether it has a task to finish before FLUSH, apart from what these threads are doing. */
+    boolean isBusy(Collection<Thread> consumers) {
+        return drainsBeforeFlush && activity.isBusy(consumers);
+    }
+
+    /** How far ahead it is any use to wait for a scheduled task: until the cancellation. */
+    static long horizonMs() {
+        long left = Native.remainingMs();
+        return left < 0 ? HORIZON_MS : left - left / 5;
+    }
+
     @Override
     int run() throws Throwable {
+        awaitFeeders();
         refuseNewTasks();
         boolean isEmpty;
         do {
@@ -90,6 +108,25 @@ final class Pool extends Managed.Charge {
         }
     }
 
+    /**
+     * Only a plain pool can take a task from another once it is shut down: see {@link Sequels}. Any other
+     * stays open while one may come, for up to half its time.
+     */
+    private void awaitFeeders() {
+        boolean isPlain = engine instanceof ThreadPoolExecutor && !(engine instanceof ScheduledThreadPoolExecutor);
+        if (isPlain || pool.isShutdown()) {
+            return;
+        }
+        boolean refusesItsOwn = PoolInternals.isThreadPerTask(engine);
+        if (refusesItsOwn) {
+            PoolInternals.admitOnly(engine, feeders::includeCurrentThread);
+        }
+        long giveUp = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(horizonMs()) / 2;
+        while (feeders.areActive(refusesItsOwn ? null : this) && System.nanoTime() < giveUp && !isOutOfTime) {
+            LockSupport.parkNanos(1_000_000);
+        }
+    }
+
     private synchronized void refuseNewTasks() {
         if (engine instanceof ThreadPoolExecutor plain) {
             Sequels.admit(plain, this);
@@ -100,9 +137,7 @@ final class Pool extends Managed.Charge {
         }
         timer.setContinueExistingPeriodicTasksAfterShutdownPolicy(false);
         pool.shutdown();
-        // It is no use waiting for a task that will not be due before the cancellation.
-        long left = Native.remainingMs();
-        long horizonMs = left < 0 ? HORIZON_MS : left - left / 5;
+        long horizonMs = horizonMs();
         for (Runnable task : timer.getQueue().toArray(new Runnable[0])) {
             if (task instanceof RunnableScheduledFuture<?> scheduled && !scheduled.isPeriodic()
                     && scheduled.getDelay(TimeUnit.MILLISECONDS) > horizonMs && timer.remove(task)) {

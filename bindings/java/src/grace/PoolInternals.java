@@ -13,8 +13,10 @@ import java.util.concurrent.ForkJoinTask;
 import java.util.concurrent.ForkJoinWorkerThread;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.RunnableScheduledFuture;
+import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.locks.Lock;
+import java.util.function.BooleanSupplier;
 
 /** What the JDK's executors do not tell: their threads, and the tasks inside their wrappers. */
 final class PoolInternals {
@@ -37,10 +39,21 @@ final class PoolInternals {
         return isWrapper ? unwrap((ExecutorService) Internals.get(DELEGATE, pool)) : pool;
     }
 
+    static boolean isThreadPerTask(ExecutorService pool) {
+        return pool.getClass().getName().equals(PACKAGE + "ThreadPerTaskExecutor");
+    }
+
+    /** Has a thread-per-task executor refuse some submitters, as it does if its factory gives no thread. */
+    static void admitOnly(ExecutorService pool, BooleanSupplier isAdmitted) {
+        Field field = Internals.field(pool.getClass(), "factory");
+        ThreadFactory factory = (ThreadFactory) Internals.get(field, pool);
+        Internals.set(field, pool, (ThreadFactory) task -> isAdmitted.getAsBoolean() ? factory.newThread(task) : null);
+    }
+
     /** None for a kind of pool that is not the JDK's. */
     @SuppressWarnings("unchecked")
     static Collection<Thread> threads(ExecutorService pool) {
-        if (pool.getClass().getName().equals(PACKAGE + "ThreadPerTaskExecutor")) {
+        if (isThreadPerTask(pool)) {
             return (Set<Thread>) Internals.get(Internals.field(pool.getClass(), "threads"), pool);
         }
         List<Thread> threads = new ArrayList<>();
@@ -87,6 +100,13 @@ final class PoolInternals {
         public void run() {
             task.quietlyInvoke();
         }
+    }
+
+    /** The class of the code inside a future. */
+    static Class<?> kindOf(Runnable task) {
+        Object code = task instanceof FutureTask ? Internals.get(CALLABLE, task) : null;
+        code = ADAPTED.getDeclaringClass().isInstance(code) ? Internals.get(ADAPTED, code) : code;
+        return (code == null ? task : code).getClass();
     }
 
     /**

@@ -9,6 +9,7 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
     private final BlockingQueue<? extends T> queue;
     private final ItemHandler<? super T, E> handler;
     private final Ledger ledger = Ledger.current();
+    private final Feeders feeders = Managed.current().feeders;
     /** The thread may be interrupted only while it waits for an item, never in the handler. */
     private boolean isWaiting;
     private boolean wasWoken;
@@ -24,12 +25,14 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
         try {
             long id = Native.check(Native.consumerOpen());
             try (this) {
+                feeders.addConsumer();
                 set();
                 untilStop();
                 untilDrained(id);
             } catch (InterruptedException interrupted) {
                 Thread.currentThread().interrupt();
             } finally {
+                feeders.removeConsumer();
                 Native.consumerClose(id);
             }
         } finally {
@@ -85,14 +88,23 @@ final class QueueConsumer<T, E extends Exception> extends Gate.Alarm {
     }
 
     private void untilDrained(long id) throws E, InterruptedException {
-        int flags = Join.awaitsCurrentThread() ? Native.ON_MANAGED_THREAD : 0;
         // The core refuses once the consumers are done, or their time is.
         for (long pauseMs = 0; pauseMs >= 0 && isDraining(); ) {
             T item = queue.poll(pauseMs, TimeUnit.MILLISECONDS);
-            handle(item, true);
-            pauseMs = item != null ? 0
-                    : Native.consumerIdle(id, flags | (MainThread.dependsOnCurrent() ? Native.ON_MAIN : 0));
+            if (item == null) {
+                pauseMs = Native.consumerIdle(id, circumstances());
+            } else {
+                handle(item, true);
+                feeders.noteItems();
+                pauseMs = 0;
+            }
         }
+    }
+
+    private int circumstances() {
+        return (Join.awaitsCurrentThread() ? Native.ON_MANAGED_THREAD : 0)
+                | (MainThread.dependsOnCurrent() ? Native.ON_MAIN : 0)
+                | (feeders.hasBusyPool(null) ? Native.POOL_IS_BUSY : 0);
     }
 
     /**

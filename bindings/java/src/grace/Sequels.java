@@ -8,8 +8,8 @@ import java.util.concurrent.TimeUnit;
 
 /**
  * Saves the tasks that grace's {@code shutdown} would make vanish: one that a managed pool's task
- * submits, whose refusal ends up in a future that nobody reads, and one that {@code CallerRunsPolicy}
- * would discard in silence.
+ * or a consumer submits, whose refusal ends up in a future that nobody reads, and one that
+ * {@code CallerRunsPolicy} would discard in silence.
  */
 final class Sequels implements RejectedExecutionHandler {
     private final RejectedExecutionHandler policy;
@@ -52,7 +52,7 @@ final class Sequels implements RejectedExecutionHandler {
         }
         if (policy instanceof ThreadPoolExecutor.CallerRunsPolicy) {
             task.run();
-        } else if (!Managed.current().isInPool()) {
+        } else if (!Managed.current().feeders.includeCurrentThread()) {
             return false;
         } else if (pool.getMaximumPoolSize() > 1) {
             task.run();

@@ -16,7 +16,7 @@ public final class Work implements AutoCloseable {
 
     private static Work beginAfterStop(Ledger ledger) {
         MainThread.introduce();
-        boolean follows = ledger.isBusy() || Managed.current().isInPool();
+        boolean follows = ledger.isBusy() || Managed.current().feeders.isInPool();
         return admitted(ledger, follows ? Native.workContinue() : Native.workRefused());
     }
 
