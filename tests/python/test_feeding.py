@@ -70,7 +70,7 @@ def test_an_async_consumer_outlasts_a_pool(stopped, main, status):
         async def main():
             items, loop = asyncio.Queue(), asyncio.get_running_loop()
             async def consume():
-                say("up")
+                loop.call_soon(say, "up")
                 async for item in grace.consume(items): say(item)
             def produce():
                 until_stop(); time.sleep(0.1)

@@ -14,7 +14,7 @@ from languages import PYTHON_PATH
 @pytest.mark.parametrize(
     ("main", "status"),
     [
-        ("say('up'); sys.exit(grace.wait())", 0),
+        ("grace.watch(); say('up'); sys.exit(grace.wait())", 0),
         ("say('up'); hang()", -SIGTERM),
         ("say('up')\nwhile True: sum(range(100))", -SIGTERM),
         ("say('up'); sys.stdin.read()", -SIGTERM),
@@ -230,3 +230,18 @@ def test_a_stop_while_the_repl_prints_a_traceback(python, write):
     process = python("-i", write(source))
     process.expect("up")
     assert (process.stop(), process.out[-1]) == (-SIGTERM, "hook"), process.stderr
+
+
+def test_system_exit_is_raised_again_if_native_code_drops_it(stopped):
+    """The REPL does so while it prints a traceback or its prompt."""
+    assert stopped(
+        """
+        import ctypes
+        class Nap(float): slow = property(time.sleep)
+        has_attribute, nap = ctypes.pythonapi.PyObject_HasAttrString, ctypes.py_object(Nap(1000))
+        saying("hook")
+        threading.Timer(0.05, say, ["up"]).start()
+        has_attribute(nap, b"slow")
+        hang()
+        """
+    ) == (-SIGTERM, ["hook"], "")

@@ -43,6 +43,12 @@ _report_unraisable = sys.__unraisablehook__
 class _Stopped(SystemExit):
     """The SystemExit that a stop raises."""
 
+    def __del__(self) -> None:
+        # If no frame of the program's has handled it, native code may have cleared it.
+        global _was_swallowed
+        trace = self.__traceback__
+        _was_swallowed |= trace is None or trace.tb_frame.f_code is _on_signal.__code__
+
 
 def prepare() -> None:
     if threading.current_thread() is threading.main_thread():
