@@ -34,6 +34,7 @@ def native_stoppers(hooks: int) -> dict[str, Contestant]:
         "floor: sigwait and atexit": partial(stop, [c("stop", "plain")], hooks, "plain"),
         "floor: a handler and a thread": partial(stop, [c("stop", "plain")], hooks, "handler"),
         "the same, library loaded": partial(stop, [c("stop", "loaded")], hooks, "handler"),
+        "and the handler's system calls": partial(stop, [c("stop", "loaded")], hooks, "promises"),
         "ctrlc": partial(stop, [rust("stop_ctrlc")], hooks),
         "tokio-graceful-shutdown": partial(stop, [rust("stop_tokio")], hooks),
     }

@@ -36,7 +36,9 @@ C_BUILDS = {
 def c(name: str, build: str = "shared") -> Path:
     OUT.mkdir(parents=True, exist_ok=True)
     program, source = OUT / f"{name}-{build}", SOURCES / f"{name}.c"
-    run(["cc", "-O2", "-pthread", f"-I{ROOT}/include", source, "-o", program, *C_BUILDS[build]])
+    # Bound at start-up, so that no floor pays for a symbol's look-up while it is timed.
+    flags = ["-O2", "-pthread", "-Wl,-z,now", f"-I{ROOT}/include"]
+    run(["cc", *flags, source, "-o", program, *C_BUILDS[build]])
     return program
 
 

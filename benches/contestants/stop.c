@@ -40,6 +40,18 @@ int main(int argc, char **argv) {
 }
 #else
 static void interrupt(int number) { (void)number; }
+static timer_t watchdog;
+
+/* What grace's promises ask of a handler: see who else handles the signal and the watchdog's, and
+ * that this is no raw fork; survive SIGPIPE; note the thread; arm the deadline. */
+static void keep_promises(int number) {
+    struct sigaction action;
+    sigaction(number, NULL, &action), sigaction(SIGRTMIN, NULL, &action), getpid();
+    sigaction(SIGPIPE, NULL, &action), action.sa_handler = interrupt, sigaction(SIGPIPE, &action, NULL);
+    gettid();
+    timer_settime(watchdog, 0, &(struct itimerspec){.it_value.tv_sec = 9}, NULL);
+}
+
 static void *idle(void *unused) { return pause(), unused; }
 
 int main(int argc, char **argv) {
@@ -51,12 +63,14 @@ int main(int argc, char **argv) {
     sigset_t only;
     pthread_t thread;
     int number;
-    signal(SIGTERM, interrupt);
+    int promises = !strcmp(argv[2], "promises"), has_handler = promises || !strcmp(argv[2], "handler");
+    if (promises) timer_create(CLOCK_MONOTONIC, NULL, &watchdog);
+    signal(SIGTERM, promises ? keep_promises : interrupt);
     sigemptyset(&only), sigaddset(&only, SIGTERM), sigprocmask(SIG_BLOCK, &only, NULL);
-    if (!strcmp(argv[2], "handler")) pthread_create(&thread, NULL, idle, NULL);
+    if (has_handler) pthread_create(&thread, NULL, idle, NULL);
     for (long i = 0; i < total; i++) atexit(hook);
     ready();
-    if (!strcmp(argv[2], "handler")) sigemptyset(&only), sigsuspend(&only);
+    if (has_handler) sigemptyset(&only), sigsuspend(&only);
     else sigwait(&only, &number);
     if (argc > 3) usleep(atoi(argv[3]));
     return 0;
