@@ -126,6 +126,7 @@ def calls() -> None:
         ("Python", "wsgi"),
         ("Python", "asgi"),
         ("Python", "queue"),
+        ("Python", "pool"),
         ("Java", "queue"),
     ):
         contest(

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import timeit
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import grace
@@ -64,6 +65,17 @@ def time_queue(through_grace: bool, items: int = 1_000_000) -> float:
     return (time.perf_counter_ns() - started) / items
 
 
+def time_pool(managed: bool, tasks: int = 100_000) -> float:
+    with ThreadPoolExecutor(2) as pool:
+        if managed:
+            grace.manage(pool)
+        started = time.perf_counter_ns()
+        done = sum(pool.map(abs, [1] * tasks))
+        elapsed = time.perf_counter_ns() - started
+    assert done == tasks
+    return elapsed / tasks
+
+
 STATEMENTS = {
     "work": "with grace.work(): pass",
     "continue": "with grace.work(accepted=True): pass",
@@ -84,6 +96,8 @@ STATEMENTS = {
 def measure(name: str, rounds: int = 200_000) -> float:
     if name.endswith("queue"):
         return time_queue(name == "queue")
+    if name.endswith("pool"):
+        return time_pool(name == "pool")
     if name.endswith("asgi"):
         app = grace.asgi(asgi_app) if name == "asgi" else asgi_app
         return (
