@@ -1,7 +1,7 @@
 """Managed pools, child processes and closeables. Servers are in test_servers.py."""
 
 import os
-from signal import SIGTERM
+from signal import SIGINT, SIGTERM
 
 import pytest
 
@@ -64,12 +64,42 @@ def test_tasks_that_never_end_are_interrupted(stopped, kind):
     assert kind in err
 
 
-def test_tasks_lost_to_a_signal_for_the_whole_group_are_counted(program):
-    process = program(POOL, "ProcessPoolExecutor", 1, 1000, "hand_back")
+@pytest.mark.parametrize("number", [SIGTERM, SIGINT])
+def test_tasks_lost_to_a_signal_for_the_whole_group_are_counted(program, number):
+    # One worker: an idle one can die holding the pool's lock, and the stop then ends with 124.
+    process = program(POOL, "lambda _: ProcessPoolExecutor(1)", 1, 1000, "hand_back")
     process.expect("up")
-    process.signal()
-    os.killpg(process.pid, SIGTERM)
+    os.killpg(process.pid, number)
     assert (process.wait(), "1 task(s) were dropped" in process.stderr) == (1, True)
+
+
+WORKER_DIES_FIRST = """
+from concurrent.futures import ProcessPoolExecutor
+def die(): os.kill(os.getpid(), signal.SIGTERM), time.sleep(1000)
+def terminate(): os.kill(os.getpid(), signal.SIGTERM)
+def await_timers():
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer): thread.join()
+if __name__ == "__main__":
+    pool = grace.manage(ProcessPoolExecutor(1))
+    grace.watch()
+    future, is_over = pool.submit(die), threading.Event()
+    future.add_done_callback(lambda _: is_over.set())
+    is_over.wait()
+    exec(sys.argv[1])
+    sys.exit(grace.wait())
+"""
+
+
+@pytest.mark.parametrize(
+    ("then", "status"),
+    [("terminate()", 1), ("await_timers(), terminate()", 0), ("grace.shutdown()", 0)],
+)
+def test_a_worker_that_dies_before_the_stop_counts_only_if_a_signal_follows_at_once(
+    program, then, status
+):
+    process = program(WORKER_DIES_FIRST, then)
+    assert (process.wait(), "1 task(s) were dropped" in process.stderr) == (status, bool(status))
 
 
 CHILD = """

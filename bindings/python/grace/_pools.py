@@ -15,6 +15,8 @@ from ._stdlib import Task
 OnLeftover = Callable[[list[Task]], object]
 
 _PATIENCE_WITH_NO_CLOCK = 2.5
+# How long after killing the workers a signal to the whole group may reach this process's handler.
+_SIGNAL_LAG = 1.0
 
 
 class Pool(Care):
@@ -32,7 +34,7 @@ class Pool(Care):
         _feeders.pools.discard(self)
 
     def is_finished(self) -> bool:
-        return _stdlib.is_shut_pool(self.thing) and self._has_ended(0) and not self._dropped
+        return _stdlib.is_shut_pool(self.thing) and self._has_ended(0) and not self._losses()
 
     def owns_calling_thread(self) -> bool:
         queue = _cpython.task_queue_of(threading.current_thread())
@@ -54,6 +56,9 @@ class Pool(Care):
             if self._hook._cancelled or time.monotonic() >= give_up:
                 return
             time.sleep(PAUSE / 5)
+
+    def _losses(self) -> int:
+        return self._dropped
 
     def _refuse_new_tasks(self) -> None:
         raise NotImplementedError
@@ -78,8 +83,8 @@ class Pool(Care):
             if self._hook._cancelled:
                 self._cut_short()
                 break
-        if self._dropped:
-            raise _hooks.Verdict(_core.FAILED, f"{self._dropped} task(s) were dropped")
+        if self._losses():
+            raise _hooks.Verdict(_core.FAILED, f"{self._losses()} task(s) were dropped")
 
     def _cut_short(self) -> None:
         failure = None
@@ -93,11 +98,11 @@ class Pool(Care):
             if time.monotonic() >= give_up:
                 stacks = self._interrupt()
                 self._has_ended((_control.remaining() or 0) / 4)
-                dropped = f", and {self._dropped} task(s) were dropped" if self._dropped else ""
+                dropped = f", and {self._losses()} task(s) were dropped" if self._losses() else ""
                 message = f"its running tasks had to be interrupted{dropped}"
                 raise _hooks.Verdict(_core.TIMED_OUT, message, stacks)
         if failure:
-            message = f"{self._dropped} task(s) were dropped: on_leftover raised"
+            message = f"{self._losses()} task(s) were dropped: on_leftover raised"
             stack = _stacks.of_exception(failure)
             raise _hooks.Verdict(_core.FAILED, f"{message} {_stacks.summary(failure)}", stack)
 
@@ -164,6 +169,7 @@ class _ProcessPool(Pool):
     def __init__(self, pool: Any, phase: int, on_leftover: OnLeftover | None) -> None:
         self._parts = _stdlib.ProcessPoolParts(pool)
         self._takes_only_sequels = False
+        self._just_lost: list[Future[Any]] = []
         super().__init__(pool, phase, on_leftover)
         # A signal to the whole group kills the workers, and the pool forgets its tasks at once.
         self._submit, pool.submit = pool.submit, self._submit_and_follow
@@ -195,8 +201,25 @@ class _ProcessPool(Pool):
         return future
 
     def _count_if_lost(self, future: Future[Any]) -> None:
-        if _core.phase() and not future.cancelled():
-            self._dropped += isinstance(future.exception(), BrokenExecutor)
+        error = None if future.cancelled() else future.exception()
+        if not isinstance(error, (BrokenExecutor, KeyboardInterrupt)):
+            return
+        if _core.phase():
+            self._dropped += 1
+            return
+        self._just_lost.append(future)
+        if len(self._just_lost) == 1:
+            timer = threading.Timer(_SIGNAL_LAG, self._forget_unless_signalled)
+            timer.daemon = True
+            timer.start()
+
+    def _forget_unless_signalled(self) -> None:
+        if not _core.signal():
+            self._just_lost.clear()
+
+    def _losses(self) -> int:
+        # With any other cause, the program has had the failures and chosen to end.
+        return self._dropped + (len(self._just_lost) if _core.signal() else 0)
 
     def _has_ended(self, patience: float) -> bool:
         if manager := self._parts.manager():
