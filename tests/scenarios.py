@@ -285,9 +285,9 @@ WORK = [
     ),
     Scenario(
         "work continued in drain holds flush back",
-        f"{A}; hook drain 300 - thread continue say begun , read , say done;"
-        f"hook first 310 - nap 500; {WAIT}",
-        "drain; {first, begun}; done; a; waited 0",
+        f"{A}; hook drain 300 - thread continue say begun , nap 300 , say done;"
+        f"hook held 310 - read; {WAIT}",
+        "drain; {held, begun, done}; a; waited 0",
         0,
         (SIGTERM, "begun", TELL),
     ),
