@@ -185,7 +185,7 @@ class _ProcessPool(Pool):
         manager = self._parts.manager()
         if not (manager and manager.is_alive()):
             return False
-        return self._parts.has_tasks() or _stdlib.is_at_task([manager])
+        return bool(_cpython.tasks_managed_by(manager)) or _stdlib.is_at_task([manager])
 
     def _refuse_new_tasks(self) -> None:
         self._takes_only_sequels = True

@@ -120,9 +120,6 @@ class ProcessPoolParts:
         self._manager = self._manager or self._pool._executor_manager_thread
         return self._manager
 
-    def has_tasks(self) -> bool:
-        return bool(self._items)
-
     def futures(self) -> list[Any]:
         return [item.future for item in self._items.copy().values()]
 
