@@ -64,10 +64,10 @@ def test_tasks_that_never_end_are_interrupted(stopped, kind):
     assert kind in err
 
 
-@pytest.mark.parametrize("number", [SIGTERM, SIGINT])
-def test_tasks_lost_to_a_signal_for_the_whole_group_are_counted(program, number):
-    # One worker: an idle one can die holding the pool's lock, and the stop then ends with 124.
-    process = program(POOL, "lambda _: ProcessPoolExecutor(1)", 1, 1000, "hand_back")
+# After SIGINT an idle worker can leave the pool stuck, and the stop then ends with 124.
+@pytest.mark.parametrize(("number", "workers"), [(SIGTERM, 2), (SIGINT, 1)])
+def test_tasks_lost_to_a_signal_for_the_whole_group_are_counted(program, number, workers):
+    process = program(POOL, f"lambda _: ProcessPoolExecutor({workers})", 1, 1000, "hand_back")
     process.expect("up")
     os.killpg(process.pid, number)
     assert (process.wait(), "1 task(s) were dropped" in process.stderr) == (1, True)
