@@ -15,10 +15,13 @@ import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
 
 /** Listeners and the JDK's HTTP server. See test_servers.py. */
 public final class Servers extends Cases {
@@ -155,6 +158,26 @@ public final class Servers extends Cases {
         server.start();
         hook("stop", Phase.STOP);
         hook("flush", Phase.FLUSH);
+        upAndWait();
+    }
+
+    /** The first turn lets requests pile up into one round of the dispatcher, and STOP begins during the third. */
+    static void httpInMidRound() throws Exception {
+        HttpServer server = Grace.manage(HttpServers.create(arguments[0]));
+        AtomicInteger turns = new AtomicInteger();
+        server.createContext("/", Servers::handle);
+        server.createContext("/turn", exchange -> {
+            int turn = turns.incrementAndGet();
+            if (turn == 1) {
+                say("first");
+                until(() -> Files.exists(Path.of("piled-up")));
+            } else if (turn == 3) {
+                say("third");
+                untilPhase(Phase.STOP + 1);
+            }
+            handle(exchange);
+        });
+        server.start();
         upAndWait();
     }
 

@@ -123,6 +123,25 @@ def test_http_serves_what_is_running_queued_and_in_the_backlog(case, listener, e
     assert_ends(process, 0, "handling; stop; flush")
 
 
+def test_http_goes_on_serving_if_stop_begins_just_before_an_accept(case, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        host, port = listener.getsockname()
+        process = case("httpInMidRound", f"{host}:{port}", stdin=listener)
+        # The round's order is random. Among this many, the listener is seldom first or second.
+        clients = [request(port, "/") for _ in range(100)]
+        for client in clients:
+            client.getresponse().read()
+        clients.append(request(port, "/turn"))
+        process.expect("first")
+        for client in clients[:-1]:
+            client.request("GET", "/turn")
+        with connect((host, port)):
+            (tmp_path / "piled-up").touch()
+            process.expect("third")
+            assert_stops(process, 0, "first; third")
+        assert {answer(client)[0] for client in clients} == {200}
+
+
 def test_http_refuses_newcomers_and_closes_idle_connections(case):
     port = free_port()
     process = case("http", port, "own", "cached", env=PATIENT)

@@ -17,6 +17,8 @@ import java.util.concurrent.locks.LockSupport;
  */
 final class HttpDrain extends Managed.Charge {
     private static final long LOOK_NANOS = 500_000;
+    /** The dispatcher may be in a slow handler, which must not hold the STOP hooks back. */
+    private static final int LOOKS_AT_STOP = 20;
 
     private final HttpServer server;
     private final HttpInternals inside;
@@ -113,7 +115,9 @@ final class HttpDrain extends Managed.Charge {
             if (inside.listener().isOpen()) {
                 Native.ownListener(ChannelInternals.descriptorOf(inside.listener()));
             }
-            closeListenerIfEmpty();
+            for (int look = 0; look < LOOKS_AT_STOP && !closeListenerIfEmpty(); look++) {
+                LockSupport.parkNanos(LOOK_NANOS);
+            }
             return Native.OK;
         }
     }
@@ -121,12 +125,16 @@ final class HttpDrain extends Managed.Charge {
     /** True once it is closed. The backlog of an inherited listener is left to the successor. */
     private boolean closeListenerIfEmpty() throws IOException {
         ServerSocketChannel listener = inside.listener();
-        int fd = ChannelInternals.descriptorOf(listener);
-        if (listener.isOpen() && isDispatching() && Native.stopListening(fd) && Native.hasInput(fd)) {
-            return false;
+        // Closed under the dispatcher, it would make `accept` throw, which can leave that thread spinning for good.
+        if (!isDispatching() || !listener.isRegistered()) {
+            listener.close();
+            return true;
         }
-        inside.closeListener();
-        return true;
+        int fd = ChannelInternals.descriptorOf(listener);
+        if (inside.isAccepting() && !(Native.stopListening(fd) && Native.hasInput(fd))) {
+            inside.stopAccepting();
+        }
+        return false;
     }
 
     /** With no executor, a handler that calls {@code System.exit} takes the dispatcher with it. */
@@ -138,7 +146,7 @@ final class HttpDrain extends Managed.Charge {
     @Override
     int run() throws IOException {
         // Once the listener is deregistered, every connection that came from it is in the census.
-        while (!closeListenerIfEmpty() || isDispatching() && inside.listener().isRegistered()) {
+        while (!closeListenerIfEmpty()) {
             LockSupport.parkNanos(LOOK_NANOS);
         }
         Sockets.Quiet quiet = new Sockets.Quiet();

@@ -75,10 +75,18 @@ final class HttpInternals {
         set("bound", true);
     }
 
-    void closeListener() throws IOException {
-        listener().close();
-        // The descriptor is let go on the dispatcher's next round.
+    boolean isAccepting() {
+        return listenerKey().isValid();
+    }
+
+    /** The listener stays registered until the dispatcher has finished its round. */
+    void stopAccepting() {
+        listenerKey().cancel();
         selector.wakeup();
+    }
+
+    private SelectionKey listenerKey() {
+        return (SelectionKey) get("listenerKey");
     }
 
     /** Puts the filter first in every context, those still to be created included. */
